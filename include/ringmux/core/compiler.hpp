@@ -1,0 +1,50 @@
+// What ringmux needs from the compiler, and the compiler faults that it guards against.
+#pragma once
+
+#if __cplusplus < 202002L
+#error "ringmux needs C++20: put 'cpp_std=c++20' in your project's default_options, or pass -std=c++20"
+#endif
+
+#include <type_traits>
+
+#if defined(__SANITIZE_ADDRESS__)
+#define RINGMUX_ADDRESS_SANITIZER
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define RINGMUX_ADDRESS_SANITIZER
+#endif
+#endif
+
+namespace ringmux::detail {
+
+#ifdef RINGMUX_ADDRESS_SANITIZER
+inline constexpr bool address_sanitizer = true;
+#else
+inline constexpr bool address_sanitizer = false;
+#endif
+
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
+inline constexpr bool gcc_12 = true;
+#else
+inline constexpr bool gcc_12 = false;
+#endif
+
+/// Inside a co_await expression, GCC 12 destroys a temporary lambda's captures twice. `Function` is deduced from a
+/// forwarding reference, so it is a reference type for anything that has a name.
+template <class Function>
+inline constexpr bool unsafe_in_co_await = gcc_12 && !std::is_trivially_destructible_v<Function>;
+
+template <class Function>
+constexpr void refuse_unsafe_temporary() noexcept {
+  static_assert(!unsafe_in_co_await<Function>,
+                "GCC 12 destroys the by-value captures of a temporary lambda twice inside co_await: capture with [&], "
+                "or give the lambda a name and pass that");
+}
+
+template <class T, template <class...> class Template>
+inline constexpr bool is_a = false;
+
+template <template <class...> class Template, class... Arguments>
+inline constexpr bool is_a<Template<Arguments...>, Template> = true;
+
+}  // namespace ringmux::detail

@@ -1,0 +1,227 @@
+// The outcome of work that is already under way.
+#pragma once
+
+#include <concepts>
+#include <coroutine>
+#include <memory>
+#include <ringmux/core/future_wait.hpp>
+#include <utility>
+
+namespace ringmux {
+
+/// Anything with an `execute` that takes a function and arranges to run it once, such as an Asio executor.
+template <class T>
+concept executor = std::copy_constructible<T> && requires(T& runner, void (*function)()) { runner.execute(function); };
+
+namespace detail {
+
+struct inline_executor {
+  template <class Function>
+  void execute(Function function) const {
+    function();
+  }
+};
+
+/// Runs `function`, and logs what it throws: a callback has no caller to hear it.
+void run_callback(function_ref<void()> function) noexcept;
+
+}  // namespace detail
+
+/// Gives its outcome once. It may be moved to any thread, and may outlive the runtime; one thread uses it at a time.
+/// Dropping it does not stop the work: a failure that is then left unheard is counted and logged.
+template <class T = void>
+class future {
+ public:
+  using value_type = T;
+
+  future() noexcept = default;
+  explicit future(detail::value_state<T>* state) noexcept : state_(state) {}
+  future(future&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
+  future& operator=(future other) noexcept {
+    std::swap(state_, other.state_);
+    return *this;
+  }
+  ~future() {
+    if (valid()) usable().drop();
+  }
+
+  /// False once it has been moved from or has given its outcome. Waiting for it then throws `setup_error`.
+  [[nodiscard]] bool valid() const noexcept { return state_ != nullptr; }
+
+  /// True if waiting for it would end at once.
+  [[nodiscard]] bool ready() const noexcept { return valid() && state_->done(); }
+
+  /// Ends the work early, if it has not ended. The future still gives an outcome: `cancelled`, or what came first.
+  void cancel() noexcept {
+    if (valid()) usable().cancel();
+  }
+
+  /// Blocks a plain thread. On a reactor's thread it throws `setup_error` instead.
+  T get() {
+    detail::refuse_to_block_a_reactor();
+    detail::block_until_done(checked());
+    return take();
+  }
+
+  /// A ringmux task continues on its own core, and cancelling it cancels the future. A coroutine of another type
+  /// continues on the reactor that completed the future, or does not suspend if it is ready.
+  auto operator co_await() noexcept { return awaiter<detail::inline_executor>(*this, {}); }
+
+  /// For coroutines of other types: `co_await future.via(runner)` always continues through `runner`.
+  template <executor Executor>
+  [[nodiscard]] auto via(Executor runner) {
+    return awaiter<Executor>(*this, std::move(runner));
+  }
+
+  /// Calls `callback` with the outcome: on the reactor that completes the future, or here and now if it is ready. If
+  /// the work may throw, take a `future<T>`, which is ready, in place of the `T`, and read it with `take`.
+  template <class Callback>
+  void then(Callback callback) {
+    then(detail::inline_executor{}, std::move(callback));
+  }
+
+  /// Calls `callback` through `runner`.
+  template <executor Executor, class Callback>
+  void then(Executor runner, Callback callback) {
+    detail::future_state& state = checked();
+    auto* waiting =
+        std::make_unique<continuation<Executor, Callback>>(std::move(*this), std::move(runner), std::move(callback))
+            .release();
+    if (!state.subscribe(*waiting)) waiting->notify(detail::wake::now);
+  }
+
+  /// The outcome of a future that is ready, on any thread. Throws `setup_error` if it is not ready.
+  T take() {
+    if (!ready()) detail::throw_already_used(valid() ? nullptr : "future");
+    const std::unique_ptr<detail::value_state<T>, releaser> state(std::exchange(state_, nullptr));
+    return state->take();
+  }
+
+  /// For ringmux's own use: the state, in a form that this thread may consume.
+  detail::future_state& checked() {
+    if (!valid()) [[unlikely]]
+      detail::throw_already_used("future");
+    return usable();
+  }
+
+ private:
+  template <class Executor>
+  class awaiter;
+  template <class Executor, class Callback>
+  class continuation;
+
+  struct releaser {
+    void operator()(detail::future_state* state) const noexcept { state->release(); }
+  };
+
+  detail::future_state& usable() noexcept {
+    if (state_->needs_relay()) [[unlikely]]
+      state_ = detail::relay<T>::around(*state_);
+    return *state_;
+  }
+
+  detail::value_state<T>* state_ = nullptr;
+};
+
+namespace detail {
+
+/// Waits on behalf of code that is not a ringmux task. Such code never runs inside the engine's own calls.
+class outside_waiter : public waiter, public job {
+ public:
+  void notify(wake when) noexcept final {
+    if (when == wake::later && current_scheduler != nullptr) {
+      current_scheduler->schedule(*this);
+    } else {
+      run();
+    }
+  }
+
+ protected:
+  ~outside_waiter() = default;
+};
+
+}  // namespace detail
+
+template <class T>
+template <class Executor>
+class future<T>::awaiter final : detail::task_wait {
+  static constexpr bool is_inline = std::same_as<Executor, detail::inline_executor>;
+
+ public:
+  awaiter(future& awaited, Executor runner) noexcept : future_(awaited), runner_(std::move(runner)) {}
+  awaiter(const awaiter&) = delete;
+  awaiter& operator=(const awaiter&) = delete;
+  ~awaiter() {
+    if (outside_ && future_.valid() && future_.state_->unsubscribe(*outside_)) future_.cancel();
+  }
+
+  [[nodiscard]] bool await_ready() const noexcept { return false; }
+
+  template <class Promise>
+  bool await_suspend(std::coroutine_handle<Promise> waiting) {
+    detail::future_state& state = future_.checked();
+    if constexpr (detail::ringmux_promise<Promise>) {
+      static_assert(is_inline, "a ringmux::task always continues on its own core: await the future without via()");
+      return begin(state, waiting.promise().root(), waiting);
+    } else {
+      outside_ = std::make_unique<outside>(waiting, std::move(runner_));
+      if (state.subscribe(*outside_)) return true;
+      if constexpr (!is_inline) outside_->run();
+      return !is_inline;
+    }
+  }
+
+  T await_resume() { return future_.take(); }
+
+ private:
+  class outside final : public detail::outside_waiter, public detail::pooled {
+   public:
+    outside(std::coroutine_handle<> waiting, Executor runner) : waiting_(waiting), runner_(std::move(runner)) {}
+
+    void run() noexcept override {
+      Executor runner = std::move(runner_);  // the coroutine may end, and free this object, during the call
+      runner.execute([waiting = waiting_] { waiting.resume(); });
+    }
+
+   private:
+    std::coroutine_handle<> waiting_;
+    Executor runner_;
+  };
+
+  future& future_;
+  std::unique_ptr<outside> outside_;
+  [[no_unique_address]] Executor runner_;
+};
+
+template <class T>
+template <class Executor, class Callback>
+class future<T>::continuation final : public detail::outside_waiter, public detail::pooled {
+ public:
+  continuation(future awaited, Executor runner, Callback callback)
+      : future_(std::move(awaited)), runner_(std::move(runner)), callback_(std::move(callback)) {}
+
+  void run() noexcept override {
+    // Shared, since some executors take only functions that can be copied.
+    const std::shared_ptr<continuation> self(this, std::default_delete<continuation>(),
+                                             detail::block_allocator<continuation>());
+    detail::run_callback([&] { Executor(runner_).execute([self] { self->call(); }); });
+  }
+
+ private:
+  void call() {
+    if constexpr (std::is_void_v<T> && std::invocable<Callback&>) {
+      future_.take();
+      callback_();
+    } else if constexpr (!std::is_void_v<T> && std::invocable<Callback&, detail::stored<T>>) {
+      callback_(future_.take());
+    } else {
+      callback_(std::move(future_));
+    }
+  }
+
+  future future_;
+  Executor runner_;
+  Callback callback_;
+};
+
+}  // namespace ringmux

@@ -1,0 +1,257 @@
+// What a future and the work behind it share.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <ringmux/core/log.hpp>
+#include <ringmux/core/result.hpp>
+#include <ringmux/core/scheduler.hpp>
+#include <variant>
+
+namespace ringmux::detail {
+
+/// Whether the producer can have the consumer's task run inside its own call.
+enum class wake : std::uint8_t { now, later };
+
+class waiter {
+ public:
+  /// Called once, on the thread that completes the state.
+  virtual void notify(wake when) noexcept = 0;
+
+ protected:
+  ~waiter() = default;
+};
+
+/// Joins one producer to one consumer, and is freed by whichever leaves last.
+///
+/// A *local* state is one that was made on its producer's core. Until it is done only that core may touch it, so it
+/// needs no atomic read-modify-write. A *shared* state may be consumed from any thread. A consumer that finds
+/// itself away from a pending local state gets a shared one through a `relay`.
+class future_state : public pooled {
+ public:
+  future_state(const future_state&) = delete;
+  future_state& operator=(const future_state&) = delete;
+  virtual ~future_state() = default;
+
+  /// Says where the producer is. Must come before either side uses the state.
+  void set_home(scheduler& home) noexcept {
+    home_ = &home;
+    shared_ = !home.is_current();
+  }
+
+  [[nodiscard]] scheduler* home() const noexcept { return home_; }
+  [[nodiscard]] bool done() const noexcept { return slot_.load(std::memory_order_acquire) == mark_done; }
+  [[nodiscard]] bool is_local() const noexcept { return !shared_ && home_->is_current(); }
+  [[nodiscard]] bool needs_relay() const noexcept { return !shared_ && !home_->is_current() && !done(); }
+
+  // For the consumer.
+
+  /// Both return false if the state is done.
+  [[nodiscard]] bool subscribe(waiter& added) noexcept { return replace(mark_pending, mark(added)); }
+  [[nodiscard]] bool unsubscribe(waiter& removed) noexcept { return replace(mark(removed), mark_pending); }
+
+  /// Asks the producer to end the work early.
+  void cancel() noexcept;
+
+  /// The consumer leaves.
+  void drop() noexcept {
+    if (!replace(mark_pending, mark_dropped)) release();
+  }
+
+  /// The outcome need not be logged if it is dropped.
+  void set_heard() noexcept { heard_ = true; }
+
+  // For the producer.
+
+  [[nodiscard]] bool dropped() const noexcept { return slot_.load(std::memory_order_relaxed) == mark_dropped; }
+
+  /// Publishes the outcome, and the producer leaves: the state may be gone afterwards.
+  void complete(wake when) noexcept {
+    std::uintptr_t before = mark_pending;
+    if (shared_) {
+      before = slot_.exchange(mark_done, std::memory_order_acq_rel);
+    } else {
+      before = slot_.load(std::memory_order_relaxed);
+      slot_.store(mark_done, std::memory_order_release);
+    }
+    if (before == mark_dropped) {
+      release();
+    } else if (before != mark_pending) {
+      reinterpret_cast<waiter*>(before)->notify(when);  // NOLINT(performance-no-int-to-ptr)
+    }
+  }
+
+  /// A hold keeps a shared state alive for a message that refers to it.
+  void hold() noexcept { holds_.fetch_add(1, std::memory_order_relaxed); }
+  void release() noexcept {
+    if (holds_.load(std::memory_order_acquire) == 1 || holds_.fetch_sub(1, std::memory_order_acq_rel) == 1)
+      std::default_delete<future_state>()(this);
+  }
+
+ protected:
+  future_state() = default;
+
+  /// Runs on the producer's core, and only while the state is pending.
+  virtual void on_cancel() noexcept = 0;
+
+  [[nodiscard]] bool heard() const noexcept { return heard_; }
+  void set_shared(scheduler* home) noexcept { home_ = home; }
+
+ private:
+  static constexpr std::uintptr_t mark_pending = 0;
+  static constexpr std::uintptr_t mark_done = 1;
+  static constexpr std::uintptr_t mark_dropped = 2;
+  static std::uintptr_t mark(waiter& waiting) noexcept { return reinterpret_cast<std::uintptr_t>(&waiting); }
+
+  bool replace(std::uintptr_t expected, std::uintptr_t desired) noexcept {
+    if (slot_.load(std::memory_order_acquire) != expected) return false;
+    if (shared_) return slot_.compare_exchange_strong(expected, desired, std::memory_order_acq_rel);
+    slot_.store(desired, std::memory_order_relaxed);
+    return true;
+  }
+
+  scheduler* home_ = nullptr;
+  std::atomic<std::uintptr_t> slot_ = mark_pending;  // a mark, or the waiter
+  std::atomic<std::uint16_t> holds_ = 1;
+  bool shared_ = true;
+  bool heard_ = false;
+  bool cancel_asked_ = false;
+};
+
+template <class T>
+using stored = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
+
+/// A state with room for its value.
+template <class T>
+class value_state : public future_state {
+ public:
+  value_state(const value_state&) = delete;
+  value_state& operator=(const value_state&) = delete;
+
+  ~value_state() override {
+    if (!has_value_) return;
+    if constexpr (is_a<T, result>) {
+      if (!heard() && !storage_.value) log_unheard(storage_.value.error());
+    }
+    std::destroy_at(&storage_.value);
+  }
+
+  template <class... Arguments>
+  void set_value(Arguments&&... arguments) {
+    std::construct_at(&storage_.value, std::forward<Arguments>(arguments)...);
+    has_value_ = true;
+  }
+
+  /// Stores what `make` returns, without moving it.
+  template <class Make>
+  void emplace_value(const Make& make) {
+    ::new (static_cast<void*>(&storage_.value)) stored<T>(make());
+    has_value_ = true;
+  }
+
+  /// For the consumer, once the state is done.
+  T take() {
+    set_heard();
+    taken_ = true;
+    if (!has_value_) [[unlikely]]
+      std::rethrow_exception(thrown());
+    if constexpr (!std::is_void_v<T>) return std::move(storage_.value);
+  }
+
+ protected:
+  value_state() = default;
+
+  [[nodiscard]] virtual std::exception_ptr thrown() const noexcept { return {}; }
+  [[nodiscard]] bool taken() const noexcept { return taken_; }
+  [[nodiscard]] stored<T>* value() noexcept { return has_value_ ? &storage_.value : nullptr; }
+
+ private:
+  // Not an optional, whose flag would add a word to every call in flight.
+  union storage {
+    storage() noexcept {}
+    ~storage() {}
+    stored<T> value;
+  };
+
+  bool has_value_ = false;
+  bool taken_ = false;
+  storage storage_;
+};
+
+/// A state whose outcome may also be an exception.
+template <class T>
+class outcome_state : public value_state<T> {
+ public:
+  outcome_state() = default;
+  outcome_state(const outcome_state&) = delete;
+  outcome_state& operator=(const outcome_state&) = delete;
+
+  ~outcome_state() override {
+    if (thrown_ && !this->heard()) log_unheard(to_error(thrown_, errc::failed, "a task threw"));
+  }
+
+  void set_exception(std::exception_ptr thrown) noexcept { thrown_ = std::move(thrown); }
+
+  /// As a value if `T` can hold one, and otherwise as a `failure`.
+  void set_error(error cause) noexcept {
+    if constexpr (is_a<T, result>) {
+      this->set_value(std::move(cause));
+    } else {
+      set_exception(std::make_exception_ptr(failure(std::move(cause))));
+    }
+  }
+
+  /// Takes what `produce` returns or throws.
+  template <class Produce>
+  void set_from(Produce&& produce) noexcept {
+    try {
+      if constexpr (std::is_void_v<T>) {
+        std::forward<Produce>(produce)();
+        this->set_value();
+      } else {
+        this->set_value(std::forward<Produce>(produce)());
+      }
+    } catch (...) {
+      set_exception(std::current_exception());
+    }
+  }
+
+ private:
+  [[nodiscard]] std::exception_ptr thrown() const noexcept override { return thrown_; }
+  void on_cancel() noexcept override {}
+
+  std::exception_ptr thrown_;
+};
+
+/// A shared state that becomes the consumer of a local one, on that one's core.
+template <class T>
+class relay final : public outcome_state<T>, job, waiter {
+ public:
+  static value_state<T>* around(value_state<T>& local) {
+    auto* made = std::make_unique<relay>(local).release();
+    // A core completes every state before it stops, so if the post is refused the outcome is there.
+    if (!local.home()->post(*made)) made->notify(wake::later);
+    return made;
+  }
+
+  explicit relay(value_state<T>& local) noexcept : local_(local) { this->set_shared(local.home()); }
+
+ private:
+  void run() noexcept override {
+    if (!local_.subscribe(*this)) notify(wake::later);
+  }
+
+  void notify(wake when) noexcept override {
+    this->set_from([this] { return local_.take(); });
+    local_.drop();
+    this->complete(when);
+  }
+
+  void on_cancel() noexcept override { local_.cancel(); }
+
+  value_state<T>& local_;
+};
+
+}  // namespace ringmux::detail

@@ -1,0 +1,57 @@
+// The two ways in which a future is waited for inside ringmux: by a task, and by a blocked thread.
+#pragma once
+
+#include <ringmux/core/future_state.hpp>
+#include <ringmux/core/task.hpp>
+
+namespace ringmux::detail {
+
+/// Suspends a task until a state is done, and continues it on its own core.
+class task_wait : resumer, waiter {
+ public:
+  task_wait() = default;
+  task_wait(const task_wait&) = delete;
+  task_wait& operator=(const task_wait&) = delete;
+
+  /// False if the task can go on at once.
+  bool begin(future_state& state, task_root& root, std::coroutine_handle<> waiting) {
+    bind(root, waiting);
+    if (state.is_local() ? state.subscribe(*this) : subscribe_from_afar(state, root.home())) {
+      pending_ = &state;
+      return true;
+    }
+    return yield_if_due();
+  }
+
+ protected:
+  /// A task that is destroyed while it waits cancels what it was waiting for.
+  ~task_wait() {
+    if (pending_ != nullptr) [[unlikely]]
+      abandon();
+  }
+
+ private:
+  class courier;
+
+  void notify(wake when) noexcept final {
+    pending_ = nullptr;
+    if (when == wake::now) {
+      run();
+    } else {
+      schedule();
+    }
+  }
+
+  bool subscribe_from_afar(future_state& state, scheduler& here);
+  void abandon() noexcept;
+
+  future_state* pending_ = nullptr;
+  courier* courier_ = nullptr;
+};
+
+/// Throws `setup_error` on a reactor's thread, which must not block.
+void refuse_to_block_a_reactor();
+
+void block_until_done(future_state& state) noexcept;
+
+}  // namespace ringmux::detail

@@ -1,0 +1,27 @@
+// Where ringmux says what it cannot say to a caller.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <ringmux/core/error.hpp>
+#include <string_view>
+
+namespace ringmux {
+
+/// Gets one line at a time, without a line end or control characters, from any thread but never from two at once.
+using log_sink = std::function<void(std::string_view line)>;
+
+/// Replaces the sink for the whole process. An empty one brings back the default, which writes to stderr. At most
+/// 20 lines a second get through; the next one that does says how many were left out.
+void set_log_sink(log_sink sink);
+
+/// How many failures in this process nobody was left to hear, because their future had been dropped.
+[[nodiscard]] std::uint64_t unheard_failures() noexcept;
+
+namespace detail {
+
+void log(std::string_view line) noexcept;
+void log_unheard(const error& cause) noexcept;
+
+}  // namespace detail
+}  // namespace ringmux

@@ -1,0 +1,67 @@
+// Tasks that run side by side and cannot outlive their owner.
+#pragma once
+
+#include <concepts>
+#include <exception>
+#include <ringmux/core/launch.hpp>
+#include <ringmux/core/wait_list.hpp>
+
+namespace ringmux {
+
+/// Its tasks run on the core that first spawns one, and only that core may spawn, join or cancel.
+class scope final : detail::resident {
+ public:
+  scope() = default;
+  scope(const scope&) = delete;
+  scope& operator=(const scope&) = delete;
+
+  /// Any thread. Destroys the tasks that are left. An exception that `join` has not delivered is logged, and thrown
+  /// by `run`.
+  ~scope();
+
+  /// The task starts once the caller suspends.
+  void spawn(task<> work);
+
+  /// The value is dropped; if it is a failed `result`, that is counted and logged.
+  template <class T>
+  void spawn(task<T> work) {
+    spawn(without_value(std::move(work)));
+  }
+
+  /// Spawns `function()`, and keeps `function`, and so its captures, until that has ended.
+  template <std::invocable Function>
+  void spawn(Function function) {
+    spawn(detail::task_of(std::move(function)));
+  }
+
+  /// Ends when all tasks have. If one throws, or has thrown, it cancels the others and throws that exception.
+  task<> join();
+
+  /// Destroys every task where it is suspended, which cancels what it awaits. The scope can be used again.
+  void cancel();
+
+  [[nodiscard]] bool empty() const noexcept { return children_.empty(); }
+
+ private:
+  class child;
+
+  template <class T>
+  static task<> without_value(task<T> work) {
+    [[maybe_unused]] const T value = co_await work;
+    if constexpr (detail::is_a<T, result>) {
+      if (!value) detail::log_unheard(value.error());
+    }
+  }
+
+  void evict() noexcept override;
+  void require_home(std::string_view what);
+  void on_child_end(std::exception_ptr thrown) noexcept;
+  void report_unjoined() noexcept;
+
+  detail::scheduler* home_ = nullptr;
+  detail::task_group children_;
+  detail::wait_list joiners_;
+  std::exception_ptr thrown_;
+};
+
+}  // namespace ringmux

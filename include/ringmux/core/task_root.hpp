@@ -1,0 +1,88 @@
+// The outermost task of a chain of awaits: the unit that is started, resumed and cancelled.
+#pragma once
+
+#include <coroutine>
+#include <cstdint>
+#include <ringmux/core/scheduler.hpp>
+
+namespace ringmux::detail {
+
+class task_promise_base;
+
+/// Only its core may use it. A derived class owns the task, and destroys it and itself in `on_end`.
+class task_root : public job, public list_hook<task_root> {
+ public:
+  enum class ending : std::uint8_t { finished, cancelled };
+
+  /// Both run the task: one at once, the other from the core's queue.
+  void start(task_promise_base& task, scheduler& home) noexcept;
+  void start_soon(task_promise_base& task, scheduler& home) noexcept;
+
+  [[nodiscard]] scheduler& home() const noexcept { return *home_; }
+
+  /// Continues the coroutine of this chain that is suspended. The root may be gone afterwards.
+  void resume(std::coroutine_handle<> suspended) noexcept {
+    home_->refill();
+    running_ = true;
+    suspended.resume();
+    running_ = false;
+    if (ended_ || cancel_wanted_) [[unlikely]]
+      settle();
+  }
+
+  /// Destroys the task where it is suspended. One that is running goes when it suspends, and one that is pinned goes
+  /// when it is unpinned.
+  void cancel() noexcept;
+
+  /// As `cancel`, but blocks for what pins the task. False if the task is on the stack, and so is not gone yet.
+  bool cancel_now() noexcept;
+
+  /// While a task is pinned, another thread is using its frame.
+  void pin() noexcept { pinned_ = true; }
+  /// Unpins, and continues `suspended` unless the task was cancelled meanwhile.
+  void unpin(std::coroutine_handle<> suspended) noexcept;
+
+  /// The task has reached its end.
+  void on_final_suspend() noexcept;
+
+ protected:
+  ~task_root() = default;
+  virtual void on_end(ending how) noexcept = 0;
+
+ private:
+  void run() noexcept final { resume(task_); }
+  void adopt(task_promise_base& task, scheduler& home) noexcept;
+  void settle() noexcept;
+
+  scheduler* home_ = nullptr;
+  std::coroutine_handle<> task_;
+  bool running_ = false;
+  bool ended_ = false;
+  bool cancel_wanted_ = false;
+  bool pinned_ = false;
+};
+
+/// Roots with one owner. A root leaves the group when it is destroyed.
+class task_group {
+ public:
+  void add(task_root& root) noexcept { roots_.push_back(root); }
+  [[nodiscard]] bool empty() const noexcept { return roots_.empty(); }
+
+  /// Takes some root out of the group; null if there is none.
+  task_root* release_one() noexcept { return roots_.pop_front(); }
+
+  void cancel() noexcept { cancel_each(false); }
+
+  /// False if some task is on the stack, and so is not gone yet.
+  bool cancel_now() noexcept {
+    cancel_each(true);
+    return empty();
+  }
+
+ private:
+  void cancel_each(bool at_once) noexcept;
+
+  list<task_root> roots_;
+};
+
+}  // namespace ringmux::detail

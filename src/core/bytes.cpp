@@ -1,0 +1,26 @@
+#include <limits>
+#include <ringmux/core/bytes.hpp>
+#include <stdexcept>
+
+namespace ringmux {
+
+char* bytes::allocate(std::size_t size) {
+  if (size > std::numeric_limits<std::uint32_t>::max()) throw std::length_error("ringmux::bytes holds less than 4 GiB");
+  const auto narrow = static_cast<std::uint32_t>(size);
+  auto* owner = ::new (detail::allocate_block(sizeof(block) + size)) block{.references = 1, .capacity = narrow};
+  char* contents = reinterpret_cast<char*>(owner + 1);
+  set_field(data_at, contents);
+  set_field(owner_at, owner);
+  set_field(size_at, narrow);
+  storage_.back() = shared_tag;
+  return contents;
+}
+
+void bytes::release(block* owner) noexcept {
+  // A sole owner cannot race with anybody, so the usual case needs no read-modify-write.
+  if (owner->references.load(std::memory_order_acquire) == 1 ||
+      owner->references.fetch_sub(1, std::memory_order_acq_rel) == 1)
+    detail::free_block(owner, sizeof(block) + owner->capacity);
+}
+
+}  // namespace ringmux

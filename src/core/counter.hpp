@@ -1,0 +1,20 @@
+// A number that one thread changes and any thread reads.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace ringmux::detail {
+
+/// Costs what a plain integer does: with one writer, no change needs to be an atomic read-modify-write.
+class counter {
+ public:
+  [[nodiscard]] std::uint64_t get() const noexcept { return value_.load(std::memory_order_relaxed); }
+  void add(std::uint64_t count = 1) noexcept { value_.store(get() + count, std::memory_order_relaxed); }
+  void subtract(std::uint64_t count = 1) noexcept { value_.store(get() - count, std::memory_order_relaxed); }
+
+ private:
+  std::atomic<std::uint64_t> value_ = 0;
+};
+
+}  // namespace ringmux::detail

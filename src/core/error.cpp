@@ -1,0 +1,43 @@
+#include <ringmux/core/error.hpp>
+#include <ringmux/core/text.hpp>
+
+namespace ringmux {
+
+std::string_view to_string(errc kind) noexcept {
+  constexpr std::array<std::string_view, all_errc.size()> names{"timed_out",    "overloaded", "unreachable",
+                                                                "disconnected", "cancelled",  "too_large",
+                                                                "bad_frame",    "rejected",   "failed"};
+  return names[static_cast<std::size_t>(kind)];
+}
+
+error::error(errc kind, std::string_view cause)
+    : cause_(std::make_shared<const std::string>(printable(cause))), kind_(kind) {}
+
+std::string error::message() const {
+  if (request_ == request::none) return std::string(cause());
+  return fmt::format("{} (request was {})", cause(), maybe_sent() ? "sent" : "not sent");
+}
+
+error error::of_request(bool sent) const noexcept {
+  error copy = *this;
+  copy.request_ = sent ? request::sent : request::unsent;
+  return copy;
+}
+
+fmt::format_context::iterator detail::text_formatter::write(std::string_view text, fmt::format_context& context) const {
+  return fmt::format_to(context.out(), fmt::runtime(fmt::format("{{:{}}}", specification_)), text);
+}
+
+error detail::to_error(const std::exception_ptr& thrown, errc otherwise, std::string_view context) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const failure& known) {
+    return known.error();
+  } catch (const std::exception& other) {
+    return {otherwise, fmt::format("{}: {}", context, other.what())};
+  } catch (...) {
+    return {otherwise, fmt::format("{}: an exception that is no std::exception", context)};
+  }
+}
+
+}  // namespace ringmux

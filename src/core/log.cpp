@@ -1,0 +1,70 @@
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <mutex>
+#include <ringmux/core/log.hpp>
+#include <ringmux/core/text.hpp>
+#include <utility>
+
+namespace ringmux {
+namespace {
+
+constexpr unsigned lines_per_second = 20;
+
+struct logger {
+  std::recursive_mutex mutex;  // a sink may do something that logs
+  log_sink sink;
+  time_point second_began;
+  unsigned lines_this_second = 0;
+  std::uint64_t left_out = 0;
+};
+
+/// Never destroyed, since a static runtime may log while the program exits.
+logger& the_logger() {
+  static logger& instance = *std::make_unique<logger>().release();
+  return instance;
+}
+
+constinit std::atomic<std::uint64_t> unheard = 0;
+
+}  // namespace
+
+void set_log_sink(log_sink sink) {
+  logger& state = the_logger();
+  const std::scoped_lock lock(state.mutex);
+  std::swap(state.sink, sink);
+  state.lines_this_second = 0;
+  state.left_out = 0;
+}
+
+std::uint64_t unheard_failures() noexcept { return unheard.load(std::memory_order_relaxed); }
+
+void detail::log(std::string_view line) noexcept try {
+  logger& state = the_logger();
+  const std::scoped_lock lock(state.mutex);
+  const time_point now = std::chrono::steady_clock::now();
+  if (now - state.second_began >= std::chrono::seconds(1)) {
+    state.second_began = now;
+    state.lines_this_second = 0;
+  }
+  if (state.lines_this_second == lines_per_second) {
+    ++state.left_out;
+    return;
+  }
+  ++state.lines_this_second;
+  std::string text = printable(line);
+  if (state.left_out != 0) text += fmt::format(" [{} earlier lines were left out]", std::exchange(state.left_out, 0));
+  if (state.sink) {
+    state.sink(text);
+  } else {
+    fmt::print(stderr, "ringmux: {}\n", text);
+  }
+} catch (...) {  // NOLINT(bugprone-empty-catch): there is nowhere left to report that reporting failed
+}
+
+void detail::log_unheard(const error& cause) noexcept {
+  unheard.fetch_add(1, std::memory_order_relaxed);
+  log("nobody waited for this failure: " + cause.message());
+}
+
+}  // namespace ringmux

@@ -1,0 +1,71 @@
+#include <ringmux/core/task.hpp>
+#include <ringmux/core/task_root.hpp>
+
+namespace ringmux::detail {
+
+void task_root::adopt(task_promise_base& task, scheduler& home) noexcept {
+  home_ = &home;
+  task_ = task.self_;
+  task.root_ = this;
+  task.outermost_ = true;
+}
+
+void task_root::start(task_promise_base& task, scheduler& home) noexcept {
+  adopt(task, home);
+  resume(task_);
+}
+
+void task_root::start_soon(task_promise_base& task, scheduler& home) noexcept {
+  adopt(task, home);
+  home.schedule(*this);
+}
+
+void task_root::settle() noexcept {
+  if (running_ || pinned_) return;
+  running_ = true;  // the task's destructors may try to cancel it again
+  on_end(ended_ ? ending::finished : ending::cancelled);
+}
+
+void task_root::cancel() noexcept {
+  cancel_wanted_ = true;
+  settle();
+}
+
+bool task_root::cancel_now() noexcept {
+  const bool gone = !running_;
+  if (gone) pinned_ = false;
+  cancel();
+  return gone;
+}
+
+void task_root::unpin(std::coroutine_handle<> suspended) noexcept {
+  pinned_ = false;
+  if (cancel_wanted_) {
+    settle();
+  } else {
+    resume(suspended);
+  }
+}
+
+void task_root::on_final_suspend() noexcept {
+  ended_ = true;
+  settle();  // does something only if a user's own awaiter resumed the task, so that `resume` is not on the stack
+}
+
+void task_group::cancel_each(bool at_once) noexcept {
+  // Destroying a task may end others or cancel this group again, so the list stays whole and no pointer into it is
+  // kept. Each task moves to the back before it is cancelled, so one that stays behind is passed over.
+  std::size_t left = 0;
+  for (const task_root* root = roots_.front(); root != nullptr; root = roots_.after(*root)) ++left;
+  for (; left > 0 && !roots_.empty(); --left) {
+    task_root& root = *roots_.pop_front();
+    roots_.push_back(root);
+    if (at_once) {
+      root.cancel_now();
+    } else {
+      root.cancel();
+    }
+  }
+}
+
+}  // namespace ringmux::detail
