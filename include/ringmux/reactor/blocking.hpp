@@ -1,0 +1,53 @@
+// Running code that blocks on a worker thread, so that the reactor does not notice.
+#pragma once
+
+#include <concepts>
+#include <ringmux/core/launch.hpp>
+
+namespace ringmux {
+namespace detail {
+
+/// Runs a function that does not throw on a worker thread. The awaiting task is pinned meanwhile.
+class worker_awaiter final : public std::suspend_always {
+ public:
+  explicit worker_awaiter(function_ref<void()> function) noexcept : function_(function) {}
+  worker_awaiter(const worker_awaiter&) = delete;
+  worker_awaiter& operator=(const worker_awaiter&) = delete;
+
+  /// If the task is destroyed all the same, this withdraws the function or waits for it.
+  ~worker_awaiter();
+
+  template <class Promise>
+  void await_suspend(std::coroutine_handle<Promise> waiting) {
+    begin(root_of(waiting), waiting);
+  }
+
+ private:
+  class trip;
+
+  void begin(task_root& root, std::coroutine_handle<> waiting);
+
+  function_ref<void()> function_;
+  trip* trip_ = nullptr;
+};
+
+template <class Function, class T = std::invoke_result_t<Function&>>
+task<T> run_on_worker(Function function) {
+  outcome_state<T> outcome;
+  const auto work = [&] { outcome.set_from(function); };
+  co_await worker_awaiter(work);
+  co_return outcome.take();
+}
+
+}  // namespace detail
+
+/// `co_await blocking(function)` runs `function` on a worker thread, and gives what it returns or throws. The task
+/// continues on its own core. A function that has begun cannot be stopped: cancelling the task waits for it, so it
+/// may refer to the task's variables.
+template <std::invocable Function>
+task<std::invoke_result_t<std::decay_t<Function>&>> blocking(Function&& function) {
+  detail::refuse_unsafe_temporary<Function>();
+  return detail::run_on_worker(std::forward<Function>(function));
+}
+
+}  // namespace ringmux

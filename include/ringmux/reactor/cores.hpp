@@ -1,0 +1,74 @@
+// Asking which core this is, and running a task on another. All of it throws `setup_error` away from a reactor.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <ringmux/core/scope.hpp>
+#include <string_view>
+#include <vector>
+
+namespace ringmux {
+
+/// The number of reactors in this runtime.
+[[nodiscard]] std::size_t core_count();
+
+/// Which of them this is, counting from 0.
+[[nodiscard]] std::size_t this_core();
+
+/// What this runtime does its I/O through, such as "io_uring".
+[[nodiscard]] std::string_view driver_name();
+
+namespace detail {
+
+[[nodiscard]] scheduler& scheduler_of_core(std::size_t core);
+
+template <class T>
+task<T> run_on_core(std::size_t core, task<T> work) {
+  child_task<T> child(scheduler_of_core(core), std::move(work));
+  co_return co_await child.end();
+}
+
+template <class T>
+task<> store(task<T> work, std::optional<T>& into) {
+  into.emplace(co_await work);
+}
+
+template <class Function, class T = outcome_of<Function>>
+task<std::conditional_t<std::is_void_v<T>, void, std::vector<stored<T>>>> run_on_each_core(Function function) {
+  std::vector<std::optional<stored<T>>> slots(core_count());
+  scope each;
+  for (std::size_t core = 0; core < slots.size(); ++core) {
+    if constexpr (std::is_void_v<T>) {
+      each.spawn(run_on_core(core, task_of(function)));
+    } else {
+      each.spawn(store(run_on_core(core, task_of(function)), slots[core]));
+    }
+  }
+  co_await each.join();
+  if constexpr (!std::is_void_v<T>) {
+    std::vector<T> values;
+    values.reserve(slots.size());
+    for (std::optional<T>& slot : slots) values.push_back(std::move(slot).value());
+    co_return values;
+  }
+}
+
+}  // namespace detail
+
+/// Runs `function`, which returns a value, a task or a future, on the given core, and gives its outcome on the
+/// caller's. Cancelling the caller destroys that work first, so it may refer to the caller's variables.
+template <std::invocable Function>
+task<detail::outcome_of<Function>> on_core(std::size_t core, Function&& function) {
+  detail::refuse_unsafe_temporary<Function>();
+  return detail::run_on_core(core, detail::task_of(std::forward<Function>(function)));
+}
+
+/// Runs a copy of `function` on every core at once, and gives their values, if any, as a vector in core order. If
+/// one throws, the others are cancelled.
+template <std::invocable Function>
+auto on_each_core(Function&& function) {
+  detail::refuse_unsafe_temporary<Function>();
+  return detail::run_on_each_core(std::forward<Function>(function));
+}
+
+}  // namespace ringmux

@@ -1,0 +1,44 @@
+#include "net/listen.hpp"
+
+#include <ringmux/core/text.hpp>
+#include <system_error>
+
+#include "net/resolve.hpp"
+
+namespace ringmux::detail {
+namespace {
+
+[[noreturn]] void refuse(const address& where, const std::error_code& cause) {
+  std::string_view remedy;
+  if (cause == std::errc::address_in_use) remedy = "; stop what is using it, or choose another address";
+  if (cause == std::errc::address_not_available) remedy = "; it is not an address of this machine";
+  throw setup_error(printable(fmt::format("cannot listen on {}: {}{}", where.text, cause.message(), remedy)));
+}
+
+}  // namespace
+
+std::vector<listening_socket> listen_on(reactor_set& reactors, const address& where) {
+  future<result<socket_addresses>> lookup = resolve(reactors, where);
+  block_until_done(lookup.checked());
+  result<socket_addresses> found = lookup.take();
+  if (!found) throw setup_error(fmt::format("cannot listen on {}: {}", where.text, found.error()));
+
+  std::vector<listening_socket> sockets;
+  std::error_code cause;
+  for (socket_address& each : *found) {
+    if (!sockets.empty()) set_port(each, port_of(sockets.front().address));
+    try {
+      sockets.push_back(reactors.world().listen(each));
+    } catch (const std::system_error& refusal) {
+      cause = refusal.code();
+      // A name such as localhost often has an IPv6 address on a machine without IPv6.
+      if (cause == std::errc::address_not_available || cause == std::errc::address_family_not_supported) continue;
+      for (const listening_socket& opened : sockets) reactors.world().discard(opened.handle);
+      refuse(where, cause);
+    }
+  }
+  if (sockets.empty()) refuse(where, cause);
+  return sockets;
+}
+
+}  // namespace ringmux::detail

@@ -1,0 +1,31 @@
+// What the drivers on the real kernel have in common: the clock, randomness, and an eventfd to be woken through.
+#pragma once
+
+#include <sys/eventfd.h>
+
+#include <random>
+
+#include "reactor/descriptor.hpp"
+#include "reactor/driver.hpp"
+
+namespace ringmux::detail {
+
+class kernel_driver : public driver {
+ public:
+  [[nodiscard]] time_point now() noexcept final { return std::chrono::steady_clock::now(); }
+  [[nodiscard]] std::uint64_t random() noexcept final { return random_(); }
+  void wake() noexcept final { ::eventfd_write(wake_.get(), 1); }
+
+ protected:
+  /// Every write to it wakes its pollers anew, so an edge-triggered watcher never has to read it.
+  [[nodiscard]] int wake_descriptor() const noexcept { return wake_.get(); }
+
+ private:
+  descriptor wake_{checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")};
+  std::mt19937_64 random_{std::random_device{}()};
+};
+
+/// Must be called on the thread that will use the driver. Throws `std::system_error` if the kernel refuses.
+[[nodiscard]] std::unique_ptr<driver> make_uring_driver();
+
+}  // namespace ringmux::detail

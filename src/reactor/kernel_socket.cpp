@@ -1,0 +1,60 @@
+#include "reactor/kernel_socket.hpp"
+
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+#include <sys/un.h>
+
+namespace ringmux::detail {
+namespace {
+
+socket_address ask_address(int socket, int (*question)(int, sockaddr*, socklen_t*)) noexcept {
+  socket_address address{.size = sizeof(sockaddr_storage)};
+  if (question(socket, address.get(), &address.size) != 0) address.size = 0;
+  return address;
+}
+
+}  // namespace
+
+descriptor open_socket(const socket_address& address, int flags) {
+  return descriptor(checked(::socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC | flags, 0), "socket"));
+}
+
+socket_address local_address_of(const descriptor& socket) noexcept { return ask_address(socket.get(), ::getsockname); }
+
+const char* file_of(const socket_address& address) noexcept {
+  const char* path = static_cast<const char*>(reinterpret_cast<const sockaddr_un*>(&address.storage)->sun_path);
+  return address.family() == AF_UNIX && *path != '\0' ? path : nullptr;
+}
+
+bool is_listening(const descriptor& socket) noexcept {
+  int listening = 0;
+  socklen_t size = sizeof listening;
+  return ::getsockopt(socket.get(), SOL_SOCKET, SO_ACCEPTCONN, &listening, &size) == 0 && listening != 0;
+}
+
+void stop_listening(const descriptor& socket) noexcept {
+  const socket_address address = local_address_of(socket);
+  if (const char* path = file_of(address)) ::unlink(path);
+  ::shutdown(socket.get(), SHUT_RDWR);
+}
+
+kernel_stream::kernel_stream(descriptor socket) noexcept : socket_(std::move(socket)) {
+  // ringmux batches its own writes, so Nagle's algorithm could only delay them. A Unix socket refuses the option.
+  const int on = 1;
+  ::setsockopt(number(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+}
+
+void kernel_stream::end_output() noexcept { ::shutdown(number(), SHUT_WR); }
+
+void kernel_stream::shut_down() noexcept { ::shutdown(number(), SHUT_RDWR); }
+
+bool kernel_stream::all_acknowledged() const noexcept {
+  int outstanding = 0;
+  return ::ioctl(number(), SIOCOUTQ, &outstanding) != 0 || outstanding == 0;
+}
+
+socket_address kernel_stream::peer_address() const noexcept { return ask_address(number(), ::getpeername); }
+
+}  // namespace ringmux::detail

@@ -1,0 +1,119 @@
+#include "reactor/reactor.hpp"
+
+#include <algorithm>
+
+#include "reactor/reactor_set.hpp"
+
+namespace ringmux::detail {
+namespace {
+
+/// A core that has kept more than this for reuse gives it back once it has been quiet for a while.
+constexpr std::size_t idle_cache_limit = std::size_t{1} << 20;
+constexpr std::chrono::milliseconds quiet_time{100};
+
+void relax() noexcept {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+}  // namespace
+
+reactor::reactor(reactor_set& set, std::size_t index) : set_(set), index_(index), jobs_(scheduler::acquire(*this)) {}
+
+void reactor::run(std::unique_ptr<driver> io) noexcept {
+  driver_ = std::move(io);
+  current_scheduler = jobs_.get();
+  while (!stopping_) {
+    turn();
+    if (!driver_->poll() && !has_work() && !stopping_ && !spin()) sleep();
+  }
+  wind_down();
+  current_scheduler = nullptr;
+  driver_.reset();
+}
+
+void reactor::turn() noexcept {
+  jobs_->run_ready();
+  if (stamp_timers()) {
+    expire_timers();
+    // So that what the timers woke sends in this turn. It may take long enough for more calls to expire.
+    jobs_->run_ready();
+    if (stamp_timers()) expire_timers();
+  }
+  run_senders();
+}
+
+/// True if a timer is due.
+bool reactor::stamp_timers() noexcept {
+  if (!timers_.needs_stamp() && timers_.next() == never) return false;
+  stamped_at_ = driver_->now();
+  timers_.stamp(stamped_at_);
+  return timers_.next() <= stamped_at_;
+}
+
+void reactor::expire_timers() noexcept {
+  // A reply that arrived in time must win over its deadline, however long this thread was held up. So read the sockets
+  // first, for enough rounds to reach them all, and judge by the time from before that.
+  const time_point judged_at = stamped_at_;
+  std::size_t rounds = 16 + (driver_->sockets() / 8);
+  while (rounds > 0 && timers_.next() <= judged_at && driver_->poll()) --rounds;
+  timers_.expire(judged_at);
+}
+
+void reactor::run_senders() noexcept {
+  while (job* sender = senders_.pop_front()) sender->run();
+}
+
+void reactor::send_early() noexcept {
+  if (senders_.empty() || stamp_timers()) return;
+  run_senders();
+  driver_->submit();
+}
+
+bool reactor::has_work() const noexcept { return jobs_->has_work() || !senders_.empty() || timers_.needs_stamp(); }
+
+/// True if there is something to do now.
+bool reactor::spin() noexcept {
+  if (!spin_policy_.should_spin()) return false;
+  const time_point give_up = driver_->now() + spin_policy::window;
+  const time_point timer_due = timers_.next();
+  for (time_point now = driver_->now(); now < give_up; now = driver_->now()) {
+    if (now >= timer_due) return true;
+    if (driver_->poll() || jobs_->has_work()) {
+      spin_policy_.paid_off();
+      return true;
+    }
+    relax();
+  }
+  spin_policy_.wasted();
+  return false;
+}
+
+void reactor::sleep() noexcept {
+  if (!jobs_->try_sleep()) return;
+  const time_point trim_at = cached_block_bytes() > idle_cache_limit ? driver_->now() + quiet_time : never;
+  driver_->wait(std::min(timers_.next(), trim_at));
+  jobs_->end_sleep();
+  if (trim_at != never && driver_->now() >= trim_at) reset_block_cache();
+  driver_->poll();
+}
+
+void reactor::wind_down() noexcept {
+  while (true) {
+    jobs_->evict_residents();
+    turn();
+    if (driver_->poll() || has_work()) continue;
+    if (driver_->sockets() > 0) {
+      sleep();
+    } else if (jobs_->try_close()) {
+      return;
+    }
+  }
+}
+
+void reactor::on_unhandled(std::exception_ptr thrown) noexcept { set_.on_unhandled(std::move(thrown)); }
+
+}  // namespace ringmux::detail

@@ -1,0 +1,69 @@
+// The loop of one core.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <ringmux/core/scheduler.hpp>
+#include <ringmux/reactor/timer_queue.hpp>
+
+#include "reactor/driver.hpp"
+#include "reactor/spin_policy.hpp"
+
+namespace ringmux::detail {
+
+class reactor_set;
+
+/// A turn runs the ready jobs, then the timers that are due, then sends what both have queued, then takes in what the
+/// driver has completed. Unless a member says otherwise, only this core may use it.
+class reactor final : public event_loop {
+ public:
+  reactor(reactor_set& set, std::size_t index);
+
+  [[nodiscard]] static reactor& of(scheduler& core) noexcept { return static_cast<reactor&>(core.loop()); }
+
+  /// These three are for any thread.
+  [[nodiscard]] scheduler& jobs() const noexcept { return *jobs_; }
+  [[nodiscard]] reactor_set& set() const noexcept { return set_; }
+  [[nodiscard]] std::size_t index() const noexcept { return index_; }
+
+  [[nodiscard]] driver& io() const noexcept { return *driver_; }
+  [[nodiscard]] timer_queue& timers() noexcept { return timers_; }
+
+  /// Runs `work` when this turn's output is sent. Does nothing if it is already in a queue.
+  void before_sending(job& work) noexcept {
+    if (!work.linked()) senders_.push_back(work);
+  }
+
+  /// Sends now what would wait for the end of the turn, so that the peer can start on it. It declines while a timer is
+  /// due, since a call that has expired must not leave.
+  void send_early() noexcept;
+
+  /// Makes this thread the core until `stop` is called and everything on it has ended.
+  void run(std::unique_ptr<driver> io) noexcept;
+  void stop() noexcept { stopping_ = true; }
+
+ private:
+  void wake() noexcept override { driver_->wake(); }
+  void on_unhandled(std::exception_ptr thrown) noexcept override;
+
+  void turn() noexcept;
+  bool stamp_timers() noexcept;
+  void expire_timers() noexcept;
+  void run_senders() noexcept;
+  [[nodiscard]] bool has_work() const noexcept;
+  [[nodiscard]] bool spin() noexcept;
+  void sleep() noexcept;
+  void wind_down() noexcept;
+
+  reactor_set& set_;
+  std::size_t index_;
+  scheduler::lease jobs_;
+  std::unique_ptr<driver> driver_;
+  timer_queue timers_;
+  list<job> senders_;
+  spin_policy spin_policy_;
+  time_point stamped_at_;
+  bool stopping_ = false;
+};
+
+}  // namespace ringmux::detail

@@ -1,0 +1,77 @@
+// The reactors of one runtime, and their threads.
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <ringmux/core/event.hpp>
+#include <ringmux/reactor/runtime.hpp>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "reactor/reactor.hpp"
+
+namespace ringmux::detail {
+
+/// Pools and servers share ownership of it, so they can outlive the runtime: its mailboxes then refuse them. Any
+/// thread may use it.
+class reactor_set : public std::enable_shared_from_this<reactor_set> {
+ public:
+  reactor_set(std::unique_ptr<host> world, std::size_t cores);
+
+  /// Those of `given`, or else of the current core. Throws `setup_error`, naming `what`, if there is neither.
+  [[nodiscard]] static std::shared_ptr<reactor_set> of(const runtime* given, std::string_view what);
+
+  [[nodiscard]] std::size_t size() const noexcept { return reactors_.size(); }
+  [[nodiscard]] reactor& operator[](std::size_t core) const noexcept { return *reactors_[core]; }
+  [[nodiscard]] host& world() const noexcept { return *world_; }
+  [[nodiscard]] std::string_view driver_name() const noexcept { return driver_name_; }
+
+  /// Throws `setup_error` if there is no such core.
+  [[nodiscard]] reactor& at(std::size_t core) const;
+
+  /// The current core if it is one of these, and otherwise each of them in turn.
+  [[nodiscard]] std::size_t nearest_core() noexcept;
+
+  /// Makes a driver for this thread. Throws `setup_error`.
+  [[nodiscard]] std::unique_ptr<driver> make_driver();
+
+  /// Gives each core from `first` on a thread. If that fails, it stops them all and throws `setup_error`.
+  void start_threads(std::size_t first);
+
+  /// Waits for the threads, unless it is called on one that they may be waiting for.
+  void stop() noexcept;
+
+  void on_unhandled(std::exception_ptr thrown) noexcept;
+  [[nodiscard]] std::exception_ptr first_unhandled() noexcept;
+
+  /// Marks this thread as running user code for these reactors, for as long as the value lives.
+  class worker_mark {
+   public:
+    explicit worker_mark(const reactor_set* set) noexcept;
+    worker_mark(const worker_mark&) = delete;
+    worker_mark& operator=(const worker_mark&) = delete;
+    ~worker_mark();
+  };
+
+ private:
+  struct core_thread {
+    std::thread thread;
+    event ended;
+  };
+
+  [[nodiscard]] bool owns_current_core() const noexcept;
+  void start_thread(std::size_t core);
+
+  std::unique_ptr<host> world_;
+  std::vector<std::unique_ptr<reactor>> reactors_;
+  std::vector<core_thread> threads_;
+  std::string_view driver_name_;
+  std::atomic<std::size_t> next_core_ = 0;
+  std::mutex mutex_;
+  std::exception_ptr unhandled_;
+};
+
+}  // namespace ringmux::detail
