@@ -1,0 +1,69 @@
+// What pools and channels both offer.
+#pragma once
+
+#include <ringmux/client/client_handle.hpp>
+
+namespace ringmux::detail {
+
+/// Any number of threads may use it at once. It can be moved, and dropped on any thread once no other is using it;
+/// what is pending then ends as `cancelled`.
+template <class P>
+class basic_client {
+  static_assert(check_protocol<P>());
+
+ public:
+  /// Sends `request` and gives its reply, or an error, by the deadline. The request is bytes, a string, or a typed
+  /// request; it has been encoded when this returns.
+  template <class Request>
+  future<result<reply_to<Request>>> call(const Request& request, duration timeout) const {
+    static_assert(traits_of<P>.matching != matching::none, "this protocol has no replies: use send");
+    using key = std::conditional_t<bytes_like<Request>, bytes, Request>;
+    return start<call_state<P, key>>(request, timeout);
+  }
+
+  template <class Request>
+  future<result<reply_to<Request>>> call(const Request& request) const {
+    return call(request, timeout_);
+  }
+
+  /// One-way. Ends when the kernel has the bytes, and waits through reconnects until then.
+  template <class Request>
+  future<result<>> send(const Request& request, duration timeout = forever) const {
+    static_assert(traits_of<P>.matching != matching::by_order || knows_answered<P>,
+                  "where replies match by order, send needs the protocol's `bool is_answered(std::string_view)`");
+    return start<signal_state>(request, operation_kind::send, timeout);
+  }
+
+  /// Ends when a call would not be refused as `overloaded`.
+  [[nodiscard]] future<result<>> ready(duration timeout = forever) const { return handle_.ready(timeout); }
+
+  /// Refuses new calls, lets those already made end, waits until all that was sent is out, and closes. Fails if a
+  /// send failed meanwhile. At the deadline, it cancels what is left.
+  future<result<>> close(duration timeout = forever) const { return handle_.close(timeout); }
+
+  [[nodiscard]] client_stats stats() const { return handle_.stats(); }
+
+ protected:
+  template <class Options>
+  basic_client(const runtime* host, std::string_view address, const Options& options)
+      : handle_(host, address, options, make_format<P>(options.protocol)),
+        protocol_(&static_cast<const format_of<P>&>(handle_.protocol()).protocol),
+        timeout_(options.timeout) {}
+
+  [[nodiscard]] const client_handle& handle() const noexcept { return handle_; }
+
+ private:
+  template <class State, class Request, class... Arguments>
+  auto start(const Request& request, Arguments... arguments) const {
+    client& engine = handle_.engine();
+    State* state = std::make_unique<State>(arguments...).release();
+    client_handle::start(engine, *state, [&](writer& out) { encode_request(*protocol_, out, request); });
+    return future<typename State::outcome>(state);
+  }
+
+  client_handle handle_;
+  const P* protocol_;
+  duration timeout_;
+};
+
+}  // namespace ringmux::detail

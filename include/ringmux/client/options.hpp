@@ -1,0 +1,102 @@
+// The options of pools and channels, and what they count.
+#pragma once
+
+#include <any>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <ringmux/core/error.hpp>
+#include <ringmux/core/time.hpp>
+#include <ringmux/wire/fields.hpp>
+#include <ringmux/wire/stage.hpp>
+
+namespace ringmux {
+
+/// How a core spreads its calls over its channels.
+enum class spread : std::uint8_t {
+  fill,  ///< Use another channel only when the earlier ones are busy. Fewer, larger writes are much faster.
+  even,  ///< Use them all, for a server that gives each connection one thread.
+};
+
+/// The wait before connecting again doubles from `first` to `longest`, less up to half of it at random.
+struct backoff {
+  duration first = std::chrono::milliseconds(10);
+  duration longest = std::chrono::seconds(1);
+};
+
+/// What a channel does when its queue of unread pushes is full.
+enum class when_full : std::uint8_t {
+  stop_reading,  ///< Lose none. Until `next` has been called once, it drops the oldest all the same.
+  drop_oldest,
+};
+
+namespace detail {
+
+inline constexpr duration default_timeout = std::chrono::seconds(5);
+inline constexpr duration default_connect_timeout = std::chrono::seconds(3);
+inline constexpr std::size_t default_max_in_flight = 65'536;
+inline constexpr std::size_t default_max_queued_calls = 262'144;
+inline constexpr std::size_t default_max_queued_bytes = std::size_t{256} << 20;
+
+}  // namespace detail
+
+struct pool_options {
+  /// The most connections that one core opens.
+  std::size_t channels = 4;
+  /// The deadline of a call that is given none.
+  duration timeout = detail::default_timeout;
+  /// How long each address of the server gets to accept a connection.
+  duration connect_timeout = detail::default_connect_timeout;
+  /// While the server is known to refuse, calls wait for it instead of failing at once as `unreachable`.
+  bool wait_for_server = false;
+  ringmux::spread spread = ringmux::spread::fill;
+  /// In each direction, with the header. At most 1 GiB.
+  std::size_t max_frame_size = detail::default_max_frame_size;
+  /// Unanswered calls on one connection. Past it, calls queue.
+  std::size_t max_in_flight = detail::default_max_in_flight;
+  /// Calls and sends that one core holds while no connection has room. Past either, they fail as `overloaded`.
+  std::size_t max_queued_calls = detail::default_max_queued_calls;
+  std::size_t max_queued_bytes = detail::default_max_queued_bytes;
+  ringmux::backoff backoff{};
+  ringmux::pipeline pipeline{};
+  /// A value of the protocol's type, which each connection copies.
+  std::any protocol{};
+  /// How many cores open connections; the others forward their calls to those. 0 for all.
+  std::size_t cores = 0;
+};
+
+/// Those that `pool_options` also has mean the same.
+struct channel_options {
+  duration timeout = detail::default_timeout;
+  duration connect_timeout = detail::default_connect_timeout;
+  bool wait_for_server = false;
+  std::size_t max_frame_size = detail::default_max_frame_size;
+  std::size_t max_in_flight = detail::default_max_in_flight;
+  std::size_t max_queued_calls = detail::default_max_queued_calls;
+  std::size_t max_queued_bytes = detail::default_max_queued_bytes;
+  ringmux::backoff backoff{};
+  ringmux::pipeline pipeline{};
+  std::any protocol{};
+  /// When a call or send fails, those behind it that have not left fail too, as `cancelled`. Later ones go on.
+  bool stop_on_failure = false;
+  /// Pushes that `next` has not yet given.
+  std::size_t max_unread_pushes = 65'536;
+  std::size_t max_unread_bytes = std::size_t{64} << 20;
+  ringmux::when_full when_full = ringmux::when_full::stop_reading;
+  /// Called on the channel's core as each connection opens and closes; never after the channel has been dropped.
+  std::function<void()> on_open{};
+  std::function<void(const error& cause)> on_close{};
+};
+
+/// Totals since the pool or channel was made.
+struct client_stats {
+  std::uint64_t connections_opened = 0;
+  std::uint64_t connections_closed = 0;
+  /// Replies that came after their call had timed out or been cancelled.
+  std::uint64_t late_replies = 0;
+  /// Replies to no request, or second replies.
+  std::uint64_t stray_replies = 0;
+  std::uint64_t dropped_pushes = 0;
+};
+
+}  // namespace ringmux

@@ -1,0 +1,121 @@
+// A call, or any other operation of a pool or channel, from when it is made until it ends.
+#pragma once
+
+#include <cstdint>
+#include <ringmux/core/future_state.hpp>
+#include <ringmux/reactor/timer_queue.hpp>
+#include <ringmux/wire/codec.hpp>
+#include <variant>
+
+namespace ringmux::detail {
+
+class shard;
+class shard_channel;
+
+enum class operation_kind : std::uint8_t { call, send, next, ready, close };
+
+/// The engine's half of an operation. It is its own deadline timer.
+class pending_call : public timer, public list_hook<pending_call> {
+ public:
+  struct unbound {
+    shard* owner;
+    bytes frame;
+  };
+
+  struct binding {
+    shard_channel* channel;
+    std::uint64_t id;
+    frame_place place;
+  };
+
+  [[nodiscard]] virtual future_state& state() noexcept = 0;
+
+  /// Completing the state publishes what was stored, and gives up the operation.
+  [[nodiscard]] virtual future_state& store_error(error cause) noexcept = 0;
+
+  [[nodiscard]] bool is_request() const noexcept {
+    return kind == operation_kind::call || kind == operation_kind::send;
+  }
+  [[nodiscard]] binding* bound() noexcept { return std::get_if<binding>(&place); }
+  [[nodiscard]] bytes& frame() noexcept { return std::get_if<unbound>(&place)->frame; }
+
+  operation_kind kind;
+  duration timeout;
+  std::variant<unbound, binding> place;
+
+ protected:
+  pending_call(operation_kind what, duration longest) noexcept : kind(what), timeout(longest) {}
+  ~pending_call() = default;
+
+  void cancel_call() noexcept;
+
+ private:
+  void expire() noexcept final;
+  [[nodiscard]] shard& owner() noexcept;
+};
+
+/// An operation of kind `call`.
+class replied_call : public pending_call {
+ public:
+  struct ending {
+    future_state& state;
+    const error* failure;
+  };
+
+  [[nodiscard]] virtual ending store_reply(const frame_view& frame, format& protocol) noexcept = 0;
+
+ protected:
+  using pending_call::pending_call;
+  ~replied_call() = default;
+};
+
+/// An operation with the state of its future.
+template <class Reply, class Operation = pending_call>
+class operation_state : public value_state<result<Reply>>, public Operation {
+ public:
+  using outcome = result<Reply>;
+
+  [[nodiscard]] future_state& state() noexcept final { return *this; }
+
+  [[nodiscard]] future_state& store_error(error cause) noexcept final {
+    this->set_value(std::move(cause));
+    return *this;
+  }
+
+ protected:
+  operation_state(operation_kind what, duration longest) noexcept : Operation(what, longest) {}
+
+  void on_cancel() noexcept final { this->cancel_call(); }
+};
+
+template <class P, class Request>
+class call_state final : public operation_state<reply_to<Request>, replied_call> {
+ public:
+  explicit call_state(duration longest) noexcept : call_state::operation_state(operation_kind::call, longest) {}
+
+  [[nodiscard]] replied_call::ending store_reply(const frame_view& frame, format& protocol) noexcept override {
+    try {
+      this->emplace_value(
+          [&] { return decode_reply<P, Request>(static_cast<format_of<P>&>(protocol).protocol, frame); });
+    } catch (...) {
+      this->set_value(to_error(std::current_exception(), errc::bad_frame, "the reply does not decode"));
+    }
+    auto& reply = *this->value();
+    if (reply) return {*this, nullptr};
+    reply = reply.error().of_request(true);
+    return {*this, &reply.error()};
+  }
+};
+
+/// A send, `ready` or `close`.
+class signal_state final : public operation_state<void> {
+ public:
+  signal_state(operation_kind what, duration longest) noexcept : operation_state(what, longest) {}
+
+  void succeed(wake when) noexcept {
+    set_value();
+    complete(when);
+  }
+};
+
+}  // namespace ringmux::detail

@@ -1,0 +1,23 @@
+// All of ringmux, but for the protocols other than `seq`, the testing tools and the Asio adapter.
+#pragma once
+
+// IWYU pragma: begin_exports
+#include <ringmux/client/channel.hpp>
+#include <ringmux/client/pool.hpp>
+#include <ringmux/core/bytes.hpp>
+#include <ringmux/core/future.hpp>
+#include <ringmux/core/log.hpp>
+#include <ringmux/core/promise.hpp>
+#include <ringmux/core/result.hpp>
+#include <ringmux/core/scope.hpp>
+#include <ringmux/core/task.hpp>
+#include <ringmux/core/text.hpp>
+#include <ringmux/protocols/seq.hpp>
+#include <ringmux/reactor/blocking.hpp>
+#include <ringmux/reactor/cores.hpp>
+#include <ringmux/reactor/runtime.hpp>
+#include <ringmux/reactor/sleep.hpp>
+#include <ringmux/server/server.hpp>
+#include <ringmux/wire/hex_log.hpp>
+#include <ringmux/wire/offload.hpp>
+// IWYU pragma: end_exports

@@ -1,0 +1,182 @@
+// Wraps a user's handler: decodes its request, calls it, and encodes what it returns.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <ringmux/server/responder.hpp>
+#include <type_traits>
+
+namespace ringmux::detail {
+
+template <class Handler, class Request>
+concept takes_peer = std::invocable<Handler&, Request, const peer&>;
+
+template <class Handler, class Request>
+concept takes_request = std::invocable<Handler&, Request> || takes_peer<Handler, Request>;
+
+template <class Result, class First, class... Rest>
+std::remove_cvref_t<First> first_parameter(std::function<Result(First, Rest...)>);
+
+/// `bytes`, unless the handler's first parameter says otherwise.
+template <class Handler>
+constexpr auto request_type_of() {
+  if constexpr (requires(Handler handler) { first_parameter(std::function(handler)); }) {
+    using declared = decltype(first_parameter(std::function(std::declval<Handler>())));
+    return std::type_identity<std::conditional_t<std::same_as<declared, std::string_view>, bytes, declared>>();
+  } else {
+    return std::type_identity<bytes>();
+  }
+}
+
+/// The reply inside what a handler returns.
+template <class Outcome>
+struct unwrapped {
+  using type = Outcome;
+};
+
+template <class Outcome>
+  requires is_a<Outcome, task> || is_a<Outcome, result> || is_a<Outcome, std::optional>
+struct unwrapped<Outcome> : unwrapped<typename Outcome::value_type> {};
+
+template <class P, class Handler>
+class handler_of final : public request_handler {
+  using request_type = typename decltype(request_type_of<Handler>())::type;
+
+ public:
+  explicit handler_of(const Handler& handler) : handler_(handler) {}
+
+  void handle(responder& connection, ticket request, const frame_view& frame) noexcept override {
+    try {
+      request_type decoded = decode_request<P, request_type>(protocol_of(connection), frame);
+      if constexpr (is_a<outcome_type, task>) {
+        running::start(*this, connection, request, frame, std::move(decoded));
+      } else if constexpr (std::is_void_v<outcome_type>) {
+        invoke(handler_, decoded, connection);
+        connection.stay_silent(request);
+      } else {
+        respond(connection, request, frame.data, invoke(handler_, decoded, connection));
+      }
+    } catch (...) {
+      respond_to_exception(connection, request, frame.data);
+    }
+  }
+
+ private:
+  template <class Argument>
+  static decltype(auto) invoke_with(Handler& handler, Argument&& argument, responder& connection) {
+    if constexpr (takes_peer<Handler, Argument>) {
+      return handler(std::forward<Argument>(argument), connection.caller());
+    } else {
+      return handler(std::forward<Argument>(argument));
+    }
+  }
+
+  static decltype(auto) invoke(Handler& handler, request_type& decoded, responder& connection) {
+    if constexpr (takes_request<Handler, request_type>) {
+      return invoke_with(handler, std::move(decoded), connection);
+    } else if constexpr (std::same_as<request_type, bytes> && takes_request<Handler, std::string_view>) {
+      return invoke_with(handler, decoded.view(), connection);
+    } else {
+      static_assert(
+          never_true<Handler>,
+          "a handler takes a request, by value or const reference, and may take a `const ringmux::peer&` after it");
+    }
+  }
+
+  using outcome_type =
+      decltype(invoke(std::declval<Handler&>(), std::declval<request_type&>(), std::declval<responder&>()));
+
+  static P& protocol_of(const responder& connection) noexcept {
+    return static_cast<format_of<P>&>(connection.protocol()).protocol;
+  }
+
+  template <class Outcome>
+  static void respond(responder& connection, ticket request, std::string_view frame, const Outcome& outcome) {
+    if constexpr (is_a<Outcome, std::optional>) {
+      if (outcome) return respond(connection, request, frame, *outcome);
+      connection.stay_silent(request);
+    } else if constexpr (std::same_as<Outcome, result<>>) {
+      if (!outcome) return respond_with_error(connection, request, frame, outcome.error());
+      connection.stay_silent(request);
+    } else if constexpr (is_a<Outcome, result>) {
+      if (outcome) return respond(connection, request, frame, *outcome);
+      respond_with_error(connection, request, frame, outcome.error());
+    } else {
+      connection.reply(
+          request, [&](writer& out) { encode_reply<P, request_type>(protocol_of(connection), out, frame, outcome); });
+    }
+  }
+
+  static void respond_to_exception(responder& connection, ticket request, std::string_view frame) noexcept {
+    respond_with_error(connection, request, frame,
+                       to_error(std::current_exception(), errc::failed, "the handler threw"));
+  }
+
+  static void respond_with_error(responder& connection, ticket request, [[maybe_unused]] std::string_view frame,
+                                 const error& cause) noexcept {
+    if constexpr (encodes_errors<P>) {
+      try {
+        connection.reply(request, [&](writer& out) {
+          write_frame<P>(out, frame_kind::reply, [&] { protocol_of(connection).encode_error(out, frame, cause); });
+        });
+      } catch (...) {
+        connection.fail(request, cause);
+      }
+    } else {
+      connection.fail(request, cause);
+    }
+  }
+
+  class running;
+
+  Handler handler_;
+};
+
+/// A coroutine handler at work. It keeps the request, so that the handler may take it by reference.
+template <class P, class Handler>
+class handler_of<P, Handler>::running final : public task_root, public pooled {
+ public:
+  static void start(handler_of& owner, responder& connection, ticket request, const frame_view& frame,
+                    request_type decoded) {
+    auto made = std::make_unique<running>(connection, request, frame, std::move(decoded));
+    made->task_ = invoke(owner.handler_, made->decoded_, connection);
+    auto& promise = made->task_.promise();
+    running& started = *made.release();
+    connection.on_handler_start(started, started.size_);
+    started.task_root::start(promise, *current_scheduler);
+  }
+
+  running(responder& connection, ticket request, const frame_view& frame, request_type decoded)
+      : connection_(connection), request_(request), size_(frame.data.size()), decoded_(std::move(decoded)) {
+    if constexpr (encodes_errors<P> || encodes_reply<P, typename unwrapped<outcome_type>::type>) frame_ = frame.keep();
+  }
+
+ private:
+  void on_end(ending how) noexcept override {
+    if (how == ending::finished) {
+      try {
+        if constexpr (std::same_as<outcome_type, task<>>) {
+          task_.promise().take();
+          connection_.stay_silent(request_);
+        } else {
+          respond(connection_, request_, frame_.view(), task_.promise().take());
+        }
+      } catch (...) {
+        respond_to_exception(connection_, request_, frame_.view());
+      }
+    }
+    responder& connection = connection_;
+    const std::size_t size = size_;
+    std::default_delete<running>()(this);
+    connection.on_handler_end(size);
+  }
+
+  responder& connection_;
+  ticket request_;
+  std::size_t size_;
+  bytes frame_;
+  request_type decoded_;
+  outcome_type task_;
+};
+
+}  // namespace ringmux::detail

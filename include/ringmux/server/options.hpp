@@ -1,0 +1,32 @@
+// The options of a server.
+#pragma once
+
+#include <any>
+#include <cstddef>
+#include <functional>
+#include <ringmux/server/peer.hpp>
+#include <ringmux/wire/stage.hpp>
+
+namespace ringmux {
+
+/// Past a bound on handlers, the server stops reading until some have ended.
+struct server_options {
+  /// In each direction, with the header. At most 1 GiB.
+  std::size_t max_frame_size = detail::default_max_frame_size;
+  /// Coroutine handlers running on one core.
+  std::size_t max_handlers = 262'144;
+  /// Coroutine handlers running for one connection, and the bytes of their requests.
+  std::size_t max_handlers_per_connection = 65'536;
+  std::size_t max_request_bytes = std::size_t{256} << 20;
+  /// Output waiting for one connection, past which pushes fail as `overloaded`.
+  std::size_t max_queued_bytes = std::size_t{64} << 20;
+  ringmux::pipeline pipeline{};
+  /// A value of the protocol's type, which each connection copies.
+  std::any protocol{};
+  /// Called on the connection's core, so from several threads at once: before its first request, and after its last
+  /// handler has ended. Connections that dropping the server closes are not reported.
+  std::function<void(const peer&)> on_open{};
+  std::function<void(const peer&)> on_close{};
+};
+
+}  // namespace ringmux

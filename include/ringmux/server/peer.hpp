@@ -1,0 +1,59 @@
+// A server's view of one client's connection.
+#pragma once
+
+#include <memory>
+#include <ringmux/core/future.hpp>
+#include <ringmux/wire/codec.hpp>
+#include <string>
+
+namespace ringmux {
+namespace detail {
+
+class session;
+
+/// Its address stands for `T`.
+template <class T>
+inline constexpr char type_key = 0;
+
+}  // namespace detail
+
+/// A handle that can be copied, kept after the connection has closed, and used from any thread, but for `state`.
+class peer {
+ public:
+  explicit peer(std::shared_ptr<detail::session> connection) noexcept : session_(std::move(connection)) {}
+
+  /// Such as "10.0.0.7:51234"; "unix:" for a client of a Unix socket.
+  [[nodiscard]] std::string address() const;
+
+  /// No two connections of one server have the same.
+  [[nodiscard]] std::uint64_t id() const noexcept;
+
+  [[nodiscard]] bool is_open() const noexcept;
+
+  /// Sends a frame that answers no request, in order with this thread's other pushes. The future ends when the
+  /// connection has room for more; it fails as `overloaded` past the server's `max_queued_bytes`.
+  template <class Message>
+  future<result<>> push(const Message& message) const {
+    return push_encoded([&message](writer& out) { detail::write_message(out, message); });
+  }
+
+  /// Takes no more requests, sends the replies to those it has, and closes.
+  void close() const;
+
+  /// This connection's own `T`, made on first use and destroyed when the connection has closed and its handlers have
+  /// ended. Only for handlers and hooks of this connection, and tasks on its core; otherwise it throws `setup_error`.
+  template <std::default_initializable T>
+  [[nodiscard]] T& state() const {
+    return *static_cast<T*>(find_state(&detail::type_key<T>, [] { return std::make_shared<T>(); }));
+  }
+
+  friend bool operator==(const peer&, const peer&) = default;
+
+ private:
+  [[nodiscard]] future<result<>> push_encoded(detail::frame_encoder body) const;
+  [[nodiscard]] void* find_state(const void* key, detail::function_ref<std::shared_ptr<void>()> make) const;
+
+  std::shared_ptr<detail::session> session_;
+};
+
+}  // namespace ringmux

@@ -1,0 +1,140 @@
+// Turning messages into frames and back: the order in which ringmux asks the protocol and the message's type.
+#pragma once
+
+#include <concepts>
+#include <ringmux/core/result.hpp>
+#include <ringmux/wire/format.hpp>
+#include <ringmux/wire/reader.hpp>
+#include <ringmux/wire/writer.hpp>
+#include <type_traits>
+
+namespace ringmux::detail {
+
+template <class T>
+concept bytes_like = std::same_as<T, bytes> || std::convertible_to<const T&, std::string_view>;
+
+template <class T>
+inline constexpr bool never_true = false;
+
+template <class Request>
+struct reply_type {
+  using type = bytes;
+};
+
+template <class Request>
+  requires requires { typename Request::reply; }
+struct reply_type<Request> {
+  using type = typename Request::reply;
+};
+
+template <class Request>
+using reply_to = typename reply_type<Request>::type;
+
+template <class Message>
+void write_message(writer& out, const Message& message) {
+  if constexpr (bytes_like<Message>) {
+    out.write(message);
+  } else if constexpr (requires { message.write(out); }) {
+    message.write(out);
+  } else {
+    static_assert(never_true<Message>, "a message is bytes or a string, or has `void write(ringmux::writer&) const`");
+  }
+}
+
+template <class Message>
+auto read_message([[maybe_unused]] reader& in) {
+  if constexpr (std::same_as<Message, bytes>) {
+    return in.read_rest();
+  } else if constexpr (std::same_as<Message, std::string>) {
+    return std::string(in.read_view(in.remaining()));
+  } else if constexpr (std::is_void_v<Message>) {
+    return result<>();
+  } else if constexpr (requires { Message::read(in); }) {
+    return Message::read(in);
+  } else {
+    static_assert(never_true<Message>,
+                  "a message is bytes or a string, or has `static Message read(ringmux::reader&)`");
+  }
+}
+
+/// Writes a whole frame but for its id. `body` writes what follows the protocol's `body_offset`.
+template <class P, class Body>
+void write_frame(writer& out, frame_kind kind, const Body& body) {
+  out.write_zeros(traits_of<P>.body_offset);
+  body();
+  seal_frame<P>(out.head(), out.size(), kind);
+}
+
+template <class P>
+reader body_of(const frame_view& frame) {
+  reader in(frame);
+  in.skip(traits_of<P>.body_offset);
+  return in;
+}
+
+template <class P, class Request>
+void encode_request(const P& protocol, writer& out, const Request& request) {
+  static_assert(!gcc_12 || !std::is_aggregate_v<Request> || std::is_trivially_destructible_v<Request>,
+                "GCC 12 destroys a temporary aggregate twice inside co_await: give this request type a constructor");
+  write_frame<P>(out, frame_kind::request, [&] {
+    if constexpr (requires { protocol.encode_request(out, request); }) {
+      protocol.encode_request(out, request);
+    } else {
+      write_message(out, request);
+    }
+  });
+}
+
+template <class P, class Request>
+result<reply_to<Request>> decode_reply([[maybe_unused]] P& protocol, const frame_view& frame) {
+  reader in = body_of<P>(frame);
+  if constexpr (requires { protocol.decode_reply(in, std::type_identity<Request>{}); }) {
+    return protocol.decode_reply(in, std::type_identity<Request>{});
+  } else if constexpr (requires { Request::read_reply(in); }) {
+    return Request::read_reply(in);
+  } else {
+    return read_message<reply_to<Request>>(in);
+  }
+}
+
+template <class P, class Request>
+Request decode_request([[maybe_unused]] P& protocol, const frame_view& frame) {
+  reader in = body_of<P>(frame);
+  if constexpr (requires { protocol.decode_request(in, std::type_identity<Request>{}); }) {
+    return protocol.decode_request(in, std::type_identity<Request>{});
+  } else {
+    return read_message<Request>(in);
+  }
+}
+
+template <class P, class Reply>
+concept encodes_reply = requires(P& protocol, writer& out, std::string_view request, const Reply& reply) {
+  protocol.encode_reply(out, request, reply);
+};
+
+template <class P>
+concept encodes_errors = requires(P& protocol, writer& out, std::string_view request, const error& cause) {
+  protocol.encode_error(out, request, cause);
+};
+
+/// `request` is the request's whole frame, if the protocol wants it.
+template <class P, class Request, class Reply>
+void encode_reply([[maybe_unused]] P& protocol, writer& out, [[maybe_unused]] std::string_view request,
+                  const Reply& reply) {
+  write_frame<P>(out, frame_kind::reply, [&] {
+    if constexpr (encodes_reply<P, Reply>) {
+      protocol.encode_reply(out, request, reply);
+    } else if constexpr (requires { Request::write_reply(out, reply); }) {
+      Request::write_reply(out, reply);
+    } else {
+      write_message(out, reply);
+    }
+  });
+}
+
+using frame_encoder = function_ref<void(writer&)>;
+
+/// Runs `encode` on a buffer of its own.
+[[nodiscard]] bytes encode_apart(frame_encoder encode, std::size_t limit);
+
+}  // namespace ringmux::detail

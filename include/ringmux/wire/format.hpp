@@ -1,0 +1,147 @@
+// A protocol as the engine sees it: on bytes, with no types.
+#pragma once
+
+#include <any>
+#include <memory>
+#include <ringmux/core/error.hpp>
+#include <ringmux/wire/protocol.hpp>
+#include <ringmux/wire/writer.hpp>
+
+namespace ringmux {
+namespace detail {
+
+/// A send counts as a request, and a push as a reply.
+enum class frame_kind : std::uint8_t { request, reply };
+
+struct frame_id {
+  std::uint64_t id = 0;
+  bool is_push = false;
+};
+
+[[noreturn]] void throw_short_frame(errc kind, std::size_t size, std::size_t header);
+[[noreturn]] void throw_unfit_length(std::size_t size, const length_field& field);
+
+/// Makes the length field true, in the first bytes of a frame of `size` bytes.
+template <class P>
+void seal_frame(std::span<char> head, std::size_t size, frame_kind kind) {
+  const std::size_t header = kind == frame_kind::request ? traits_of<P>.request_header : traits_of<P>.reply_header;
+  if (size < header) [[unlikely]]
+    throw_short_frame(errc::failed, size, header);
+  if constexpr (declares_length<P>) {
+    constexpr length_field field = P::length;
+    const std::int64_t value = static_cast<std::int64_t>(size - field.offset - field.width) - field.adjust;
+    if (value < 0 || static_cast<std::uint64_t>(value) > largest_of_width(field.width)) [[unlikely]]
+      throw_unfit_length(size, field);
+    store_integer(&head[field.offset], field.width, field.order, static_cast<std::uint64_t>(value));
+  }
+}
+
+/// One per connection. Any member may throw what the protocol's own code throws.
+class format {
+ public:
+  virtual ~format() = default;
+
+  [[nodiscard]] virtual std::unique_ptr<format> clone() const = 0;
+  [[nodiscard]] virtual const protocol_traits& traits() const noexcept = 0;
+
+  [[nodiscard]] virtual cut cut_frame(std::string_view held) = 0;
+  virtual void seal(std::span<char> head, std::size_t size, frame_kind kind) const = 0;
+
+  /// The frame has at least its header.
+  [[nodiscard]] virtual frame_id read_id(std::string_view frame, frame_kind kind) = 0;
+  virtual void write_id(std::span<char> head, std::uint64_t id, frame_kind kind) = 0;
+
+  /// Whether the peer will answer this request although it was sent one-way.
+  [[nodiscard]] virtual bool is_answered(std::string_view head) = 0;
+};
+
+template <class P>
+class format_of final : public format {
+  static_assert(check_protocol<P>());
+
+ public:
+  explicit format_of(P settings) : protocol(std::move(settings)) {}
+
+  [[nodiscard]] std::unique_ptr<format> clone() const override { return std::make_unique<format_of>(protocol); }
+  [[nodiscard]] const protocol_traits& traits() const noexcept override { return traits_of<P>; }
+
+  [[nodiscard]] cut cut_frame([[maybe_unused]] std::string_view held) override {
+    if constexpr (cuts_frames<P>) {
+      return protocol.cut_frame(held);
+    } else if constexpr (declares_length<P>) {
+      constexpr length_field field = P::length;
+      if (held.size() < field.offset + field.width) return cut::incomplete();
+      constexpr std::uint64_t beyond_any_limit = std::uint64_t{1} << 62;
+      const std::uint64_t value =
+          std::min(load_integer(&held[field.offset], field.width, field.order), beyond_any_limit);
+      const std::int64_t size = static_cast<std::int64_t>(field.offset + field.width + value) + field.adjust;
+      return cut::frame(static_cast<std::size_t>(std::max<std::int64_t>(size, 0)));
+    } else {
+      return cut::incomplete();
+    }
+  }
+
+  void seal(std::span<char> head, std::size_t size, frame_kind kind) const override { seal_frame<P>(head, size, kind); }
+
+  [[nodiscard]] frame_id read_id([[maybe_unused]] std::string_view frame, frame_kind kind) override {
+    if constexpr (knows_pushes<P>) {
+      if (kind == frame_kind::reply && protocol.is_push(frame)) return {.is_push = true};
+    }
+    std::uint64_t id = 0;
+    if constexpr (handles_ids<P>) {
+      id = static_cast<std::uint64_t>(protocol.read_id(frame));
+    } else if constexpr (declares_id<P>) {
+      id = load_integer(&frame[id_offset(kind)], P::id.width, P::id.order);
+    }
+    return {id, kind == frame_kind::reply && (traits_of<P>.matching == matching::none || traits_of<P>.send_id == id)};
+  }
+
+  void write_id([[maybe_unused]] std::span<char> head, [[maybe_unused]] std::uint64_t id,
+                [[maybe_unused]] frame_kind kind) override {
+    if constexpr (handles_ids<P>) {
+      protocol.write_id(head, id);
+    } else if constexpr (declares_id<P>) {
+      store_integer(&head[id_offset(kind)], P::id.width, P::id.order, id);
+    }
+  }
+
+  [[nodiscard]] bool is_answered([[maybe_unused]] std::string_view head) override {
+    if constexpr (knows_answered<P>) {
+      return protocol.is_answered(head);
+    } else {
+      return false;
+    }
+  }
+
+  P protocol;
+
+ private:
+  static constexpr std::size_t id_offset(frame_kind kind) noexcept {
+    return kind == frame_kind::request ? P::id.offset : P::id.reply_offset;
+  }
+};
+
+/// `value` is the `protocol` member of some options: empty, or a `P`.
+template <class P>
+std::unique_ptr<format_of<P>> make_format(const std::any& value) {
+  if (!value.has_value()) return std::make_unique<format_of<P>>(P{});
+  const P* settings = std::any_cast<P>(&value);
+  if (settings == nullptr)
+    throw setup_error("the options' .protocol is not of the protocol type that the pool, channel or server names");
+  return std::make_unique<format_of<P>>(*settings);
+}
+
+}  // namespace detail
+
+/// For a stage that changes a frame's size and needs the final header, as a checksum over it does: makes the length
+/// field say `size`. `frame` may still be shorter or longer than that.
+template <detail::declares_length P>
+void set_frame_size(std::span<char> frame, std::size_t size) {
+  constexpr std::size_t header = P::length.offset + P::length.width;
+  if (frame.size() < header) detail::throw_short_frame(errc::failed, frame.size(), header);
+  const auto& traits = detail::traits_of<P>;
+  using enum detail::frame_kind;
+  detail::seal_frame<P>(frame, size, traits.request_header < traits.reply_header ? request : reply);
+}
+
+}  // namespace ringmux

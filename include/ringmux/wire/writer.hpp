@@ -1,0 +1,94 @@
+// What a codec writes a frame with.
+#pragma once
+
+#include <bit>
+#include <concepts>
+#include <ringmux/core/bytes.hpp>
+#include <ringmux/wire/fields.hpp>
+#include <ringmux/wire/output_buffer.hpp>
+#include <span>
+#include <string_view>
+
+namespace ringmux {
+
+/// Appends to one frame. Going past the frame limit throws a `failure` of kind `too_large`. If the codec throws, none
+/// of the frame is sent.
+class writer {
+ public:
+  writer(detail::output_buffer& buffer, std::size_t limit) noexcept
+      : buffer_(buffer), start_(buffer.end_position()), limit_(limit) {}
+  writer(const writer&) = delete;
+  writer& operator=(const writer&) = delete;
+  ~writer() {
+    if (!finished_) [[unlikely]]
+      buffer_.withdraw(place());
+  }
+
+  /// The bytes in the frame so far.
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
+  template <std::convertible_to<std::string_view> Text>
+  void write(const Text& text) {
+    const std::string_view view = text;
+    detail::copy_bytes(extend(view.size()), view);
+  }
+
+  /// Large `bytes` are sent from where they are, without a copy.
+  void write(const bytes& data) {
+    if (data.size() < smallest_attachment) return write(data.view());
+    attach(data);
+  }
+
+  /// An integer, an enum or an IEEE 754 number, in as many bytes as its type has.
+  template <detail::wire_number T>
+  void write(T value, std::endian order = std::endian::big) {
+    detail::store_integer(extend(sizeof(T)), sizeof(T), order,
+                          std::bit_cast<detail::unsigned_of_size<sizeof(T)>>(value));
+  }
+
+  /// Seven bits to a byte, lowest first, as in LEB128 and Protocol Buffers.
+  void write_varint(std::uint64_t value) {
+    for (; value >= 0x80; value >>= 7) write(static_cast<std::uint8_t>(value | 0x80));
+    write(static_cast<std::uint8_t>(value));
+  }
+
+  /// Leaves room, such as for the length and id fields, which ringmux fills in.
+  void write_zeros(std::size_t count) {
+    if (count != 0) std::memset(extend(count), 0, count);
+  }
+
+  /// The frame's first bytes, up to 1,024 of them, to patch. Valid until the next write.
+  [[nodiscard]] std::span<char> head() noexcept { return {buffer_.at(start_), std::min(size_, detail::head_limit)}; }
+
+  /// For ringmux's own use: keeps the frame.
+  detail::frame_place finish() noexcept {
+    finished_ = true;
+    return place();
+  }
+
+ private:
+  static constexpr std::size_t smallest_attachment = 8192;
+
+  [[nodiscard]] detail::frame_place place() const noexcept {
+    return {start_, static_cast<std::uint32_t>(buffer_.end_position() - start_), static_cast<std::uint32_t>(size_)};
+  }
+
+  char* extend(std::size_t count) {
+    if (count > buffer_.room() || count > limit_ - size_) [[unlikely]]
+      make_room(count);
+    size_ += count;
+    return buffer_.extend(count);
+  }
+
+  void check_limit(std::size_t count) const;
+  void make_room(std::size_t count);
+  void attach(const bytes& data);
+
+  detail::output_buffer& buffer_;
+  std::uint64_t start_;
+  std::size_t size_ = 0;
+  std::size_t limit_;
+  bool finished_ = false;
+};
+
+}  // namespace ringmux

@@ -1,0 +1,20 @@
+project(
+  'ringmux',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.0.0',
+  default_options: ['cpp_std=c++20', 'warning_level=3', 'buildtype=release', 'default_library=static'],
+)
+
+at_top_level = not meson.is_subproject()
+build_tests = get_option('tests').disable_auto_if(not at_top_level).allowed()
+build_tools = get_option('tools').disable_auto_if(not at_top_level).allowed()
+
+subdir('src')
+if build_tools
+  subdir('src/load')
+endif
+if build_tests
+  subdir('docs/examples')
+  subdir('test')
+endif

@@ -1,0 +1,112 @@
+// The requests of one shard that no connection has yet, and the bounds on them.
+#pragma once
+
+#include <atomic>
+#include <ringmux/client/options.hpp>
+#include <ringmux/client/pending_call.hpp>
+#include <ringmux/core/mailbox.hpp>
+
+#include "core/counter.hpp"
+
+namespace ringmux::detail {
+
+/// First in, first out. Operations from other threads count against the bounds from when they are made, and come in
+/// through an inbox. Unless a member says otherwise, only the shard's core may use it.
+class backlog {
+ public:
+  explicit backlog(const pool_options& bounds) noexcept : bounds_(bounds) {}
+
+  [[nodiscard]] bool empty() const noexcept { return queue_.empty(); }
+  [[nodiscard]] pending_call* front() const noexcept { return queue_.front(); }
+  [[nodiscard]] pending_call* after(const pending_call& call) const noexcept { return queue_.after(call); }
+
+  /// Any thread. How many more requests it takes. The last one in may go past the bound on bytes, so that a request
+  /// of any size gets in when there is room.
+  [[nodiscard]] std::size_t room() const noexcept {
+    return room_beside(arriving_calls_.load(std::memory_order_relaxed),
+                       arriving_bytes_.load(std::memory_order_relaxed));
+  }
+
+  void push_back(pending_call& call) noexcept {
+    count(call);
+    queue_.push_back(call);
+  }
+  void push_front(pending_call& call) noexcept {
+    count(call);
+    queue_.push_front(call);
+  }
+  void remove(pending_call& call) noexcept {
+    calls_.subtract();
+    bytes_.subtract(call.frame().size());
+    call.list_hook<pending_call>::unlink();
+  }
+
+  /// Any thread. Refuses a request if there is no room.
+  delivery hand_in(pending_call& call) noexcept {
+    if (call.is_request()) {
+      const std::size_t size = call.frame().size();
+      if (room_beside(arriving_calls_.fetch_add(1, std::memory_order_relaxed),
+                      arriving_bytes_.fetch_add(size, std::memory_order_relaxed)) == 0) {
+        arrived(1, size);
+        return delivery::refused;
+      }
+    }
+    return inbox_.push(call);
+  }
+
+  [[nodiscard]] bool has_arrivals() const noexcept { return inbox_.has_mail() || !arrivals_.empty(); }
+
+  /// Passes on what was handed in, oldest first, even if `receive` leads to this being called again.
+  template <class Receive>
+  void take_arrivals(const Receive& receive) noexcept {
+    pass_on(arrivals_, receive);
+  }
+
+  /// Any thread, once the core has stopped.
+  template <class Receive>
+  void turn_away_arrivals(const Receive& receive) noexcept {
+    list<pending_call> taken;
+    pass_on(taken, receive);
+  }
+
+ private:
+  template <class Receive>
+  void pass_on(list<pending_call>& taken, const Receive& receive) noexcept {
+    inbox_.take(taken);
+    std::size_t calls = 0;
+    std::size_t size = 0;
+    while (pending_call* call = taken.pop_front()) {
+      calls += call->is_request() ? 1 : 0;
+      size += call->frame().size();
+      receive(*call);
+    }
+    if (calls != 0) arrived(calls, size);
+  }
+
+  [[nodiscard]] std::size_t room_beside(std::size_t calls, std::size_t size) const noexcept {
+    calls += calls_.get();
+    if (calls >= bounds_.max_queued_calls || size + bytes_.get() >= bounds_.max_queued_bytes) return 0;
+    return bounds_.max_queued_calls - calls;
+  }
+
+  void count(pending_call& call) noexcept {
+    calls_.add();
+    bytes_.add(call.frame().size());
+  }
+
+  void arrived(std::size_t calls, std::size_t size) noexcept {
+    arriving_calls_.fetch_sub(calls, std::memory_order_relaxed);
+    arriving_bytes_.fetch_sub(size, std::memory_order_relaxed);
+  }
+
+  const pool_options& bounds_;
+  list<pending_call> queue_;
+  counter calls_;
+  counter bytes_;
+  list<pending_call> arrivals_;
+  mailbox<pending_call> inbox_;
+  std::atomic<std::size_t> arriving_calls_ = 0;
+  std::atomic<std::size_t> arriving_bytes_ = 0;
+};
+
+}  // namespace ringmux::detail

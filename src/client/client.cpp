@@ -1,0 +1,49 @@
+#include "client/client.hpp"
+
+namespace ringmux::detail {
+namespace {
+
+std::size_t shards_for(const reactor_set& reactors, const pool_options& options) {
+  return options.cores == 0 ? reactors.size() : std::min(options.cores, reactors.size());
+}
+
+}  // namespace
+
+client::client(std::shared_ptr<reactor_set> reactors, client_settings settings)
+    : reactors_(std::move(reactors)),
+      settings_(std::move(settings)),
+      first_core_(settings_.channel ? reactors_->nearest_core() : 0),
+      shards_(shards_for(*reactors_, settings_.options)) {}
+
+client::~client() {
+  for_each_existing_shard([](shard& each) { std::default_delete<shard>()(&each); });
+}
+
+std::size_t client::number_of_this_thread() noexcept {
+  static constinit std::atomic<std::size_t> threads = 0;
+  thread_local const std::size_t number = threads.fetch_add(1, std::memory_order_relaxed);
+  return number;
+}
+
+shard& client::make_shard(std::size_t index) {
+  auto made = std::make_unique<shard>(settings_, (*reactors_)[first_core_ + index]);
+  shard* rival = nullptr;
+  if (!shards_[index].compare_exchange_strong(rival, made.get(), std::memory_order_acq_rel)) return *rival;
+  return *made.release();
+}
+
+void client::for_each_existing_shard(function_ref<void(shard&)> visit) const {
+  for (const std::atomic<shard*>& slot : shards_)
+    if (shard* existing = slot.load(std::memory_order_acquire)) visit(*existing);
+}
+
+void client::stop() noexcept {
+  for_each_existing_shard([this](shard& each) {
+    scheduler& core = each.core().jobs();
+    if (core.is_current() || settings_.runs_user_code()) core.run_errand([&each] { return each.stop(); });
+    // This keeps the shard until the jobs that refer to it have run, and the core's stack has left it.
+    core.post_function([&each, self = shared_from_this()] { each.stop(); });
+  });
+}
+
+}  // namespace ringmux::detail

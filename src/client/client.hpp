@@ -1,0 +1,55 @@
+// What all cores share of a pool or channel: its settings, and the way to its shards.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "client/shard.hpp"
+#include "reactor/reactor_set.hpp"
+
+namespace ringmux::detail {
+
+/// Any thread may use it. A shard is made when it is first needed.
+class client : public std::enable_shared_from_this<client> {
+ public:
+  client(std::shared_ptr<reactor_set> reactors, client_settings settings);
+  client(const client&) = delete;
+  client& operator=(const client&) = delete;
+  ~client();
+
+  [[nodiscard]] const client_settings& settings() const noexcept { return settings_; }
+
+  /// The current core's shard if it has one. Any other thread always gets the same one, which keeps its order.
+  [[nodiscard]] shard& nearest_shard() {
+    if (current_scheduler != nullptr) [[likely]] {
+      const reactor& here = reactor::of(*current_scheduler);
+      if (&here.set() == reactors_.get()) [[likely]]
+        return shard_at(here.index() < shards_.size() ? here.index() : here.index() % shards_.size());
+    }
+    return shard_at(number_of_this_thread() % shards_.size());
+  }
+
+  [[nodiscard]] std::size_t shard_count() const noexcept { return shards_.size(); }
+
+  [[nodiscard]] shard& shard_at(std::size_t index) {
+    shard* const existing = shards_[index].load(std::memory_order_acquire);
+    return existing != nullptr ? *existing : make_shard(index);
+  }
+
+  void for_each_existing_shard(function_ref<void(shard&)> visit) const;
+
+  /// Cancels everything. When it returns, none of the user's stages or callbacks runs any more.
+  void stop() noexcept;
+
+ private:
+  [[nodiscard]] static std::size_t number_of_this_thread() noexcept;
+  shard& make_shard(std::size_t index);
+
+  std::shared_ptr<reactor_set> reactors_;
+  client_settings settings_;
+  std::size_t first_core_;
+  std::vector<std::atomic<shard*>> shards_;
+};
+
+}  // namespace ringmux::detail

@@ -1,0 +1,98 @@
+#include <mutex>
+#include <ringmux/client/client_handle.hpp>
+#include <ringmux/core/promise.hpp>
+
+#include "client/client.hpp"
+#include "client/next_state.hpp"
+
+namespace ringmux::detail {
+namespace {
+
+template <class State, class... Arguments>
+auto start_without_frame(shard& target, Arguments... arguments) {
+  State* state = std::make_unique<State>(std::move(arguments)...).release();
+  target.start(*state, [](writer&) {});
+  return future<typename State::outcome>(state);
+}
+
+/// Gives the first failure among the shards' outcomes once the last of its owners has gone.
+class joint_outcome {
+ public:
+  joint_outcome() = default;
+  joint_outcome(const joint_outcome&) = delete;
+  joint_outcome& operator=(const joint_outcome&) = delete;
+  ~joint_outcome() { promise_.set_value(std::move(outcome_)); }
+
+  [[nodiscard]] future<result<>> get_future() noexcept { return promise_.get_future(); }
+
+  void add(const result<>& part) {
+    const std::scoped_lock lock(mutex_);
+    if (outcome_) outcome_ = part;
+  }
+
+ private:
+  std::mutex mutex_;
+  result<> outcome_;
+  promise<result<>> promise_;
+};
+
+}  // namespace
+
+client_handle::client_handle(const runtime* host, std::string_view address, const pool_options& options,
+                             std::unique_ptr<format> protocol)
+    : engine_(std::make_shared<client>(reactor_set::of(host, "a pool without a runtime argument"),
+                                       client_settings(address, options, std::move(protocol)))) {}
+
+client_handle::client_handle(const runtime* host, std::string_view address, const channel_options& options,
+                             std::unique_ptr<format> protocol)
+    : engine_(std::make_shared<client>(reactor_set::of(host, "a channel without a runtime argument"),
+                                       client_settings(address, options, std::move(protocol)))) {}
+
+client_handle& client_handle::operator=(client_handle&& other) noexcept {
+  client_handle old(std::move(other));
+  std::swap(engine_, old.engine_);
+  return *this;
+}
+
+client_handle::~client_handle() {
+  if (engine_) engine_->stop();
+}
+
+const format& client_handle::protocol() const { return *engine().settings().protocol; }
+
+void client_handle::start(client& engine, pending_call& request, frame_encoder encode) noexcept {
+  engine.nearest_shard().start(request, encode);
+}
+
+future<result<bytes>> client_handle::next(duration timeout) const {
+  shard& only = engine().shard_at(0);
+  return start_without_frame<next_state>(only, std::weak_ptr(std::shared_ptr<shard>(engine_, &only)), timeout);
+}
+
+future<result<>> client_handle::ready(duration timeout) const {
+  return start_without_frame<signal_state>(engine().nearest_shard(), operation_kind::ready, timeout);
+}
+
+future<result<>> client_handle::close(duration timeout) const {
+  const auto joint = std::make_shared<joint_outcome>();
+  for (std::size_t index = 0; index < engine().shard_count(); ++index) {
+    start_without_frame<signal_state>(engine_->shard_at(index), operation_kind::close, timeout)
+        .then([joint](const result<>& part) { joint->add(part); });
+  }
+  return joint->get_future();
+}
+
+client_stats client_handle::stats() const {
+  client_stats total;
+  engine().for_each_existing_shard([&total](shard& each) {
+    const shard_counters& counted = each.counters();
+    total.connections_opened += counted.connections_opened.get();
+    total.connections_closed += counted.connections_closed.get();
+    total.late_replies += counted.late_replies.get();
+    total.stray_replies += counted.stray_replies.get();
+    total.dropped_pushes += counted.dropped_pushes.get();
+  });
+  return total;
+}
+
+}  // namespace ringmux::detail

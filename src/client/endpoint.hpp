@@ -1,0 +1,78 @@
+// A shard's channels to one server: which of them takes a call, and when another is opened.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <ringmux/core/task_slot.hpp>
+#include <vector>
+
+#include "client/shard_channel.hpp"
+#include "net/address.hpp"
+
+namespace ringmux::detail {
+
+/// Makes one connection at a time. After a failure it backs off, until a new connection has given a good reply or had
+/// a long life: that a server accepts shows little.
+class endpoint {
+ public:
+  struct closing {
+    const error& cause;
+    bool was_good;
+    bool was_busy;
+  };
+
+  endpoint(shard& owner, const address& target) noexcept;
+
+  [[nodiscard]] std::string_view name() const noexcept { return target_.text; }
+
+  /// A channel with room, or null. Opens another if that would help.
+  [[nodiscard]] shard_channel* choose() noexcept {
+    if (chosen_ != nullptr && chosen_->load() < chosen_until_ && chosen_->has_room()) [[likely]]
+      return chosen_;
+    return choose_again();
+  }
+  void choose_afresh() noexcept { chosen_ = nullptr; }
+
+  /// Opens a connection if there is none.
+  void ensure_connected() noexcept;
+
+  [[nodiscard]] std::size_t connections() const noexcept { return connections_; }
+
+  /// Why the last attempt to connect failed, as long as there is no connection.
+  [[nodiscard]] const error* refusal() const noexcept { return refusal_ && connections_ == 0 ? &*refusal_ : nullptr; }
+
+  void for_each_channel(function_ref<void(shard_channel&)> visit);
+
+  /// Opens no more connections.
+  void stop_dialling() noexcept;
+
+  void on_good_connection() noexcept { failures_ = 0; }
+  void on_closed(const closing& how) noexcept;
+
+ private:
+  [[nodiscard]] shard_channel* choose_again() noexcept;
+  [[nodiscard]] shard_channel* first_with_little_load() noexcept;
+  [[nodiscard]] shard_channel* least_loaded_of_next_few() noexcept;
+  void open_another() noexcept;
+  task<> connect();
+  [[nodiscard]] result<> open_channel(stream_ptr link) noexcept;
+  void back_off() noexcept;
+  void on_backed_off();
+
+  shard& shard_;
+  const address& target_;
+  std::vector<std::unique_ptr<shard_channel>> channels_;
+  shard_channel* chosen_ = nullptr;
+  std::size_t chosen_until_ = 0;
+  std::uint32_t connections_ = 0;
+  std::uint32_t rotation_ = 0;
+
+  task_slot dialler_;
+  member_timer<endpoint, &endpoint::on_backed_off> backing_off_;
+  std::optional<error> refusal_;
+  std::uint32_t failures_ = 0;
+  bool wants_to_refill_ = false;
+  bool stopped_ = false;
+};
+
+}  // namespace ringmux::detail

@@ -1,0 +1,21 @@
+#include "client/id_table.hpp"
+
+#include <algorithm>
+
+namespace ringmux::detail {
+
+void id_table::grow() {
+  decltype(slots_) old(std::max(first_size, 2 * slots_.size()), vacant);
+  std::swap(old, slots_);
+  full_at_ = slots_.size() / 4 * 3;
+  // Numbers that differed in their low bits still do with one bit more.
+  for (const slot held : old)
+    if (held != vacant) slot_of(id_in(held)) = held;
+}
+
+void id_table::for_each_call(function_ref<void(pending_call&)> visit) const {
+  for (const slot held : slots_)
+    if (pending_call* call = call_in(held)) visit(*call);
+}
+
+}  // namespace ringmux::detail

@@ -1,0 +1,74 @@
+// Which calls one connection has in flight, and which reply is whose. It does no I/O.
+#pragma once
+
+#include <cstddef>
+
+#include "client/id_table.hpp"
+
+namespace ringmux::detail {
+
+/// Where replies match by order, the calls form a queue, and a call's `id` counts the replies that are due before its
+/// own and that nobody waits for.
+class multiplexer {
+ public:
+  multiplexer(const protocol_traits& protocol, std::size_t max_in_flight) noexcept;
+
+  [[nodiscard]] bool by_order() const noexcept { return by_order_; }
+  [[nodiscard]] std::size_t calls() const noexcept { return calls_; }
+  [[nodiscard]] bool has_room() const noexcept { return calls_ + abandoned_ + answered_sends_ < capacity_; }
+
+  /// Abandoned calls hold half of the room, and only closing the connection is sure to free it.
+  [[nodiscard]] bool clogged() const noexcept { return abandoned_ > 0 && abandoned_ >= (capacity_ + 1) / 2; }
+
+  /// For the frame that is about to be added. There must be room.
+  [[nodiscard]] std::uint64_t draw_id() { return by_order_ ? 0 : ids_.draw(); }
+
+  /// The call must be bound, with the id that was drawn.
+  void add(pending_call& call) noexcept {
+    ++calls_;
+    if (by_order_) {
+      call.bound()->id = std::exchange(unwanted_at_end_, 0);
+      order_.push_back(call);
+    } else {
+      ids_.lend(call.bound()->id, call);
+    }
+  }
+
+  /// The request never left, so no reply will come.
+  void withdraw(pending_call& call) noexcept;
+
+  /// The request may have left, so its reply must still be expected.
+  void abandon(pending_call& call) noexcept;
+
+  /// Where replies match by order: a send has been added that the peer will answer.
+  void expect_answer_to_send() noexcept;
+
+  /// The request that was added last, which had `id` and which no call waits for, never left after all.
+  void withdraw_unwanted(std::uint64_t id) noexcept;
+
+  /// A reply has come. If it is a call's, that call is no longer in flight.
+  match settle(std::uint64_t id) noexcept {
+    const match found = by_order_ ? settle_oldest() : ids_.settle(id);
+    if (found.what == match::verdict::found) --calls_;
+    if (found.what == match::verdict::late) --abandoned_;
+    return found;
+  }
+
+  void for_each_call(function_ref<void(pending_call&)> visit) const;
+  void trim() noexcept { ids_.trim(); }
+
+ private:
+  match settle_oldest() noexcept;
+  void leave_order(pending_call& call, std::uint64_t own_replies) noexcept;
+
+  bool by_order_;
+  std::size_t capacity_;
+  std::size_t calls_ = 0;
+  std::size_t abandoned_ = 0;
+  std::size_t answered_sends_ = 0;
+  id_table ids_;
+  list<pending_call> order_;
+  std::uint64_t unwanted_at_end_ = 0;
+};
+
+}  // namespace ringmux::detail

@@ -1,0 +1,28 @@
+// The operation behind a channel's `next`.
+#pragma once
+
+#include <memory>
+#include <ringmux/client/pending_call.hpp>
+
+namespace ringmux::detail {
+
+/// If its future is dropped unread, as the loser of a race is, what it was given goes back to the channel.
+class next_state final : public operation_state<bytes> {
+ public:
+  next_state(std::weak_ptr<shard> channel, duration longest) noexcept
+      : operation_state(operation_kind::next, longest), channel_(std::move(channel)) {}
+  next_state(const next_state&) = delete;
+  next_state& operator=(const next_state&) = delete;
+  ~next_state() override;
+
+  void store_entry(result<bytes> entry) noexcept {
+    set_value(std::move(entry));
+    holds_entry_ = true;
+  }
+
+ private:
+  std::weak_ptr<shard> channel_;
+  bool holds_entry_ = false;
+};
+
+}  // namespace ringmux::detail

@@ -1,0 +1,58 @@
+// The pushes and lost connections that a channel's user has not yet heard of.
+#pragma once
+
+#include <deque>
+#include <ringmux/core/bytes.hpp>
+#include <ringmux/core/result.hpp>
+
+#include "client/settings.hpp"
+
+namespace ringmux::detail {
+
+class push_queue {
+ public:
+  explicit push_queue(const channel_settings& bounds) : bounds_(bounds) {}
+
+  [[nodiscard]] bool empty() const noexcept { return entries_.empty(); }
+
+  /// From now on, unless the user chose otherwise, a full queue stops the reading instead of dropping.
+  void note_reader() noexcept { keeps_all_ = bounds_.when_full == when_full::stop_reading; }
+
+  [[nodiscard]] bool stops_reading() const noexcept {
+    return keeps_all_ && (entries_.size() >= bounds_.max_unread_pushes || bytes_ >= bounds_.max_unread_bytes);
+  }
+
+  /// Returns how many entries were dropped to make room.
+  std::size_t push_back(result<bytes> entry) {
+    bytes_ += size_of(entry);
+    entries_.push_back(std::move(entry));
+    std::size_t dropped = 0;
+    for (; !keeps_all_ && entries_.size() > 1 &&
+           (entries_.size() > bounds_.max_unread_pushes || bytes_ > bounds_.max_unread_bytes);
+         ++dropped)
+      (void)pop_front();
+    return dropped;
+  }
+
+  void push_front(result<bytes> entry) {
+    bytes_ += size_of(entry);
+    entries_.push_front(std::move(entry));
+  }
+
+  result<bytes> pop_front() noexcept {
+    result<bytes> oldest = std::move(entries_.front());
+    entries_.pop_front();
+    bytes_ -= size_of(oldest);
+    return oldest;
+  }
+
+ private:
+  static std::size_t size_of(const result<bytes>& entry) noexcept { return entry ? entry->size() : 0; }
+
+  const channel_settings& bounds_;
+  std::deque<result<bytes>, block_allocator<result<bytes>>> entries_;
+  std::size_t bytes_ = 0;
+  bool keeps_all_ = false;
+};
+
+}  // namespace ringmux::detail

@@ -1,0 +1,126 @@
+// One core's part of a pool or channel. Every operation of that core starts and ends here.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "client/backlog.hpp"
+#include "client/endpoint.hpp"
+#include "client/push_queue.hpp"
+#include "client/settings.hpp"
+#include "core/counter.hpp"
+#include "core/flag_guard.hpp"
+
+namespace ringmux::detail {
+
+struct shard_counters {
+  counter connections_opened;
+  counter connections_closed;
+  counter late_replies;
+  counter stray_replies;
+  counter dropped_pushes;
+};
+
+/// Unless a member says otherwise, only its core may use it. It is freed only after `stop`, from a job of its own, so
+/// user code that it calls may drop the client.
+class shard final : resident {
+ public:
+  /// Any thread.
+  shard(const client_settings& settings, reactor& core);
+
+  [[nodiscard]] reactor& core() const noexcept { return core_; }
+  [[nodiscard]] const pool_options& options() const noexcept { return settings_.options; }
+  [[nodiscard]] const format& protocol() const noexcept { return *settings_.protocol; }
+  [[nodiscard]] shard_counters& counters() noexcept { return counters_; }
+  [[nodiscard]] task_group& tasks() noexcept { return tasks_; }
+
+  /// Any thread. `encode` is not used unless the operation is a request.
+  void start(pending_call& operation, frame_encoder encode) noexcept;
+
+  /// Cancels everything. False if a stage or a callback is on the stack, and so has not ended yet.
+  bool stop() noexcept;
+
+  void cancel(pending_call& operation) noexcept;
+  void expire(pending_call& operation) noexcept;
+
+  /// Puts an unread push back at the front.
+  void unread(result<bytes> entry) noexcept;
+
+  // The rest is for the shard's endpoint and channels.
+
+  [[nodiscard]] bool is_closing() const noexcept { return phase_ >= phase::closing; }
+  [[nodiscard]] bool stops_reading() const noexcept { return pushes_ && pushes_->stops_reading(); }
+
+  /// Whether anything waits for a channel to have room or to be idle.
+  [[nodiscard]] bool has_waiters() const noexcept { return !backlog_.empty() || is_closing(); }
+  void advance_soon() noexcept;
+
+  /// These three end an operation that is in no list or table any more. The caller's task runs inside the first.
+  void end_with_reply(pending_call& call, const frame_view& frame, format& protocol) noexcept {
+    core_.timers().cancel(call);
+    const replied_call::ending stored = static_cast<replied_call&>(call).store_reply(frame, protocol);
+    if (stored.failure != nullptr) [[unlikely]]
+      stop_those_behind(call, *stored.failure);
+    stored.state.complete(wake::now);
+  }
+  void end_well(pending_call& operation, wake when = wake::later) noexcept;
+  void end_released(pending_call& operation, const error& cause) noexcept;
+
+  /// Puts a request that was bound but not committed at the front of the backlog.
+  void take_back(pending_call& request, bytes frame) noexcept;
+
+  void on_push(const frame_view& frame) noexcept;
+  void on_connection_opened() noexcept;
+  void on_connection_closed(const error& cause) noexcept;
+  void on_refusal() noexcept;
+  void note_lost_output(const error& cause) noexcept;
+
+ private:
+  enum class phase : std::uint8_t { unused, running, closing, closed, stopped };
+
+  void evict() noexcept override { stop(); }
+
+  void start_slowly(pending_call& operation, frame_encoder encode) noexcept;
+  void start_from_afar(pending_call& operation) noexcept;
+  void receive_arrivals() noexcept;
+  void admit(pending_call& operation) noexcept;
+  void admit_request(pending_call& request) noexcept;
+  void bind(shard_channel& channel, pending_call& request, frame_encoder encode) noexcept;
+  void bind_encoded(shard_channel& channel, pending_call& request) noexcept;
+
+  void advance();
+  void advance_close() noexcept;
+  void give_pushes() noexcept;
+  void queue_push(result<bytes> entry) noexcept;
+  void run_hook(function_ref<void()> hook) noexcept;
+
+  void end_early(pending_call& operation, errc why, function_ref<error(bool)> describe) noexcept;
+  void end_queued(pending_call& request, const error& cause) noexcept;
+  void end_all(list<pending_call>& operations, const error& cause) noexcept;
+  void cancel_everything(const error& cause) noexcept;
+  void stop_those_behind(pending_call& failed, const error& cause) noexcept;
+  void cancel_backlog_from(pending_call* first, const error& cause) noexcept;
+
+  [[nodiscard]] error overload() const;
+  [[nodiscard]] error ended(phase how) const;
+  [[nodiscard]] std::string what_it_waited_for(pending_call& operation, bool maybe_sent) const;
+
+  const client_settings& settings_;
+  reactor& core_;
+  phase phase_ = phase::unused;
+  bool encoding_ = false;
+  bool in_hook_ = false;
+  task_group tasks_;
+  backlog backlog_;
+  endpoint endpoint_;
+  list<pending_call> awaiting_room_;
+  list<pending_call> awaiting_close_;
+  list<pending_call> awaiting_push_;
+  std::unique_ptr<push_queue> pushes_;
+  std::unique_ptr<error> loss_while_closing_;
+  shard_counters counters_;
+  member_job<shard, &shard::advance> advance_{*this};
+};
+
+}  // namespace ringmux::detail

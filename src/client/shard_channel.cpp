@@ -1,0 +1,263 @@
+#include "client/shard_channel.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "client/shard.hpp"
+
+namespace ringmux::detail {
+namespace {
+
+constexpr std::uint64_t position_unknown = std::numeric_limits<std::uint64_t>::max() / 2;
+
+std::uint64_t end_of(pending_call& request) noexcept {
+  const frame_place& place = request.bound()->place;
+  return place.position + place.copied;
+}
+
+}  // namespace
+
+shard_channel::shard_channel(shard& owner, endpoint& server) noexcept
+    : shard_(owner), endpoint_(server), calls_(owner.protocol().traits(), owner.options().max_in_flight) {}
+
+void shard_channel::open(stream_ptr link) {
+  connection_ = connection::open({.core = shard_.core(),
+                                  .protocol = shard_.protocol(),
+                                  .incoming = frame_kind::reply,
+                                  .max_frame_size = shard_.options().max_frame_size,
+                                  .stages = shard_.options().pipeline,
+                                  .stage_tasks = shard_.tasks(),
+                                  .next_departure = next_departure_},
+                                 std::move(link), *this);
+  connection_->set_paused(shard_.stops_reading());
+  opened_at_ = shard_.core().io().now();
+  state_ = state::open;
+  proven_ = has_sent_one_way_ = false;
+}
+
+bool shard_channel::keeps_order() const noexcept { return shard_.protocol().traits().matching == matching::by_order; }
+
+std::uint64_t shard_channel::id_for_send(std::span<char> head) {
+  last_expects_reply_ = keeps_order() && connection_->protocol().is_answered({head.data(), head.size()});
+  // Where no id is set aside for sends, each uses one up, so that an answer to it could not reach a call.
+  const std::optional<std::uint64_t>& reserved = shard_.protocol().traits().send_id;
+  return reserved ? *reserved : calls_.draw_id();
+}
+
+void shard_channel::add_send(pending_call& send) noexcept {
+  if (last_expects_reply_) calls_.expect_answer_to_send();
+  send.bound()->id = last_expects_reply_ ? 1 : 0;
+  sends_.push_back(send);
+  has_sent_one_way_ = true;
+}
+
+void shard_channel::note_staged(pending_call& request) noexcept {
+  if (request.kind == operation_kind::call) last_expects_reply_ = true;
+  staged_ = &request;
+  staged_id_ = request.bound()->id;
+  request.bound()->place.position = position_unknown;
+}
+
+bool shard_channel::committed(pending_call& request) const noexcept {
+  if (connection_->has_outbound_stages()) return true;
+  // An answered send has a place in the order that cannot be given back while the connection lasts.
+  if (request.kind == operation_kind::send && request.bound()->id != 0 && state_ != state::closed) return true;
+  return request.bound()->place.position < connection_->output().taken_position();
+}
+
+void shard_channel::forget(pending_call& request, bool maybe_sent) noexcept {
+  load_ -= call_weight + request.bound()->place.size;
+  if (staged_ == &request) staged_ = nullptr;
+  if (request.kind == operation_kind::send) {
+    request.list_hook<pending_call>::unlink();
+  } else if (maybe_sent) {
+    calls_.abandon(request);
+  } else {
+    calls_.withdraw(request);
+  }
+}
+
+bool shard_channel::release(pending_call& request, errc why) noexcept {
+  const bool maybe_sent = committed(request);
+  if (!maybe_sent) connection_->output().withdraw(request.bound()->place);
+  forget(request, maybe_sent);
+  // Where replies match by order, every later reply is stuck behind one that never comes.
+  const bool stuck = maybe_sent && request.kind == operation_kind::call && why == errc::timed_out && keeps_order();
+  if ((stuck && !shard_.stops_reading()) || calls_.clogged()) retire();
+  shard_.core().jobs().schedule(review_);
+  return maybe_sent;
+}
+
+std::vector<pending_call*> shard_channel::requests_newest_first() const {
+  std::vector<pending_call*> requests;
+  calls_.for_each_call([&requests](pending_call& call) { requests.push_back(&call); });
+  for (pending_call* send = sends_.front(); send != nullptr; send = sends_.after(*send)) requests.push_back(send);
+  std::ranges::stable_sort(requests, {}, [](pending_call* request) { return request->bound()->place.position; });
+  std::ranges::reverse(requests);
+  return requests;
+}
+
+void shard_channel::unbind_from(std::uint64_t position) noexcept {
+  if (!connection_->output().has_frames()) return;
+  for (pending_call* request : requests_newest_first()) {
+    const frame_place place = request->bound()->place;
+    if (place.position < position || committed(*request)) continue;
+    bytes frame = connection_->output().copy(place);
+    connection_->output().withdraw(place);
+    forget(*request, false);
+    shard_.take_back(*request, std::move(frame));
+  }
+}
+
+std::optional<frame_id> shard_channel::identify(const frame_view& frame) noexcept {
+  try {
+    return connection_->protocol().read_id(frame.data, frame_kind::reply);
+  } catch (...) {
+    on_input_ended(to_error(std::current_exception(), errc::bad_frame, "a frame's id cannot be read"));
+    return std::nullopt;
+  }
+}
+
+pending_call* shard_channel::claim(std::uint64_t id) noexcept {
+  const match found = calls_.settle(id);
+  if (found.call != nullptr) [[likely]] {
+    load_ -= call_weight + found.call->bound()->place.size;
+    if (staged_ == found.call) [[unlikely]]
+      staged_ = nullptr;
+  } else if (found.what == match::verdict::late) {
+    shard_.counters().late_replies.add();
+  } else if (found.what == match::verdict::stray) {
+    shard_.counters().stray_replies.add();
+    if (keeps_order()) close_out_of_step("a reply came that no request was waiting for");
+  }
+  if (is_idle() || shard_.has_waiters()) shard_.core().jobs().schedule(review_);
+  return found.call;
+}
+
+void shard_channel::on_frame(const frame_view& frame) noexcept {
+  const std::optional<frame_id> id = identify(frame);
+  if (!id) return;
+  if (id->is_push) return shard_.on_push(frame);
+  pending_call* call = claim(id->id);
+  if (call == nullptr) return;
+  if (!proven_) [[unlikely]] {
+    proven_ = true;
+    endpoint_.on_good_connection();
+  }
+  shard_.end_with_reply(*call, frame, connection_->protocol());
+}
+
+void shard_channel::on_outbound_recount(std::size_t count) noexcept {
+  if (keeps_order() && (count > 1 || last_expects_reply_))
+    close_out_of_step("a stage dropped a request or made several of it");
+}
+
+void shard_channel::on_staged(const result<std::uint64_t>& outcome) noexcept {
+  pending_call* const request = std::exchange(staged_, nullptr);
+  if (!outcome) {
+    const bool is_call = request != nullptr && request->kind == operation_kind::call;
+    if (last_expects_reply_ && !is_call) calls_.withdraw_unwanted(staged_id_);
+    if (request == nullptr) return;
+    forget(*request, false);
+    shard_.core().jobs().schedule(review_);
+    return shard_.end_released(*request, outcome.error().of_request(false));
+  }
+  if (request != nullptr) request->bound()->place = {*outcome, 0, request->bound()->place.size};
+  end_written_sends();
+}
+
+void shard_channel::on_inbound_failure(const frame_view& frame, const error& cause) noexcept {
+  const std::optional<frame_id> id = identify(frame);
+  if (!id) return;
+  if (id->is_push) shard_.counters().dropped_pushes.add();
+  if (pending_call* call = id->is_push ? nullptr : claim(id->id)) {
+    shard_.end_released(*call, cause.of_request(true));
+  } else {
+    log(fmt::format("a stage refused a frame from {}: {}", endpoint_.name(), cause));
+  }
+  // What the stage could not read may have been a push, or a reply.
+  if (keeps_order()) close_out_of_step("a stage refused a frame");
+}
+
+void shard_channel::on_inbound_recount(const frame_view& frame, std::size_t count) noexcept {
+  if (!keeps_order()) return;
+  const std::optional<frame_id> id = identify(frame);
+  if (id && (!id->is_push || count > 1)) close_out_of_step("a stage dropped a reply or made several of it");
+}
+
+void shard_channel::close_out_of_step(std::string_view cause) noexcept {
+  close(error(errc::disconnected, fmt::format("closed the connection to {}, whose replies match by order, because {}",
+                                              endpoint_.name(), cause)));
+}
+
+void shard_channel::end_written_sends() noexcept {
+  for (pending_call* send = sends_.front(); send != nullptr && end_of(*send) <= connection_->written_position();
+       send = sends_.front()) {
+    forget(*send, true);
+    shard_.end_well(*send);
+  }
+}
+
+void shard_channel::on_progress() noexcept {
+  end_written_sends();
+  if (!connection_->writable()) retire();
+  endpoint_.choose_afresh();
+  if (state_ != state::open || shard_.has_waiters()) shard_.core().jobs().schedule(review_);
+}
+
+void shard_channel::set_paused(bool paused) noexcept {
+  if (connection_) connection_->set_paused(paused);
+}
+
+void shard_channel::retire() noexcept {
+  if (state_ != state::open) return;
+  state_ = state::retiring;
+  shard_.core().jobs().schedule(review_);
+  // Once writing has failed, the connection would throw these away.
+  if (!connection_->writable()) unbind_from(0);
+}
+
+/// Does what follows from calls having ended, outside the loop that delivers replies.
+void shard_channel::review() {
+  calls_.trim();
+  shard_.advance_soon();
+  if (state_ != state::retiring || !is_idle() || !connection_->writable()) return;
+  if (has_sent_one_way_) {
+    state_ = state::finishing;
+    connection_->finish();
+  } else {
+    on_finished();
+  }
+}
+
+void shard_channel::on_finished() noexcept {
+  close(error(errc::disconnected, fmt::format("closed the connection to {}{}", endpoint_.name(),
+                                              shard_.is_closing() ? "" : ", which had left calls unanswered")));
+}
+
+void shard_channel::on_input_ended(const std::optional<error>& cause) noexcept {
+  if (state_ == state::finishing && !cause) return;
+  if (state_ == state::finishing && !connection_->link().all_acknowledged()) shard_.note_lost_output(*cause);
+  if (!cause) return close(error(errc::disconnected, fmt::format("{} closed the connection", endpoint_.name())));
+  const std::string_view lead = cause->kind() == errc::disconnected ? "lost the connection to" : "bad input from";
+  close(error(cause->kind(), fmt::format("{} {}: {}", lead, endpoint_.name(), *cause)));
+}
+
+void shard_channel::close(const error& cause) noexcept {
+  if (is_closed()) return;
+  const bool was_busy = !is_idle();
+  state_ = state::closed;
+  unbind_from(0);
+  const std::vector<pending_call*> lost = requests_newest_first();
+  for (pending_call* request : lost) forget(*request, true);
+  connection_.reset();
+  review_.unlink();
+  std::destroy_at(&calls_);
+  std::construct_at(&calls_, shard_.protocol().traits(), shard_.options().max_in_flight);
+  for (auto oldest = lost.rbegin(); oldest != lost.rend(); ++oldest)
+    shard_.end_released(**oldest, cause.of_request(true));
+  const bool lived_long = shard_.core().io().now() - opened_at_ >= shard_.options().backoff.longest;
+  endpoint_.on_closed({.cause = cause, .was_good = proven_ || lived_long, .was_busy = was_busy});
+}
+
+}  // namespace ringmux::detail

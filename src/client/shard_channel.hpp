@@ -1,0 +1,115 @@
+// One of a shard's connections to an endpoint, with the calls that are bound to it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "client/multiplexer.hpp"
+#include "wire/connection.hpp"
+
+namespace ringmux::detail {
+
+class endpoint;
+class shard;
+
+/// Outlasts its connections: the endpoint gives it a new one when it is wanted again.
+class shard_channel final : connection_owner {
+ public:
+  /// A call weighs on its channel like this many bytes more than it has.
+  static constexpr std::size_t call_weight = 236;
+
+  shard_channel(shard& owner, endpoint& server) noexcept;
+
+  /// Throws what making the connection's protocol or stages throws.
+  void open(stream_ptr link);
+
+  [[nodiscard]] bool is_closed() const noexcept { return state_ == state::closed; }
+  [[nodiscard]] bool is_idle() const noexcept { return calls_.calls() == 0 && sends_.empty(); }
+  [[nodiscard]] std::size_t load() const noexcept { return load_; }
+  [[nodiscard]] bool has_room() const noexcept {
+    return state_ == state::open && calls_.has_room() && connection_->has_room();
+  }
+
+  /// There must be room. If `encode` throws, the request is as it was.
+  void bind(pending_call& request, frame_encoder encode) {
+    writer out(connection_->output(), connection_->max_frame_size());
+    encode(out);
+    const bool is_call = request.kind == operation_kind::call;
+    const std::uint64_t id = is_call ? calls_.draw_id() : id_for_send(out.head());
+    connection_->protocol().write_id(out.head(), id, frame_kind::request);
+    const frame_place place = out.finish();
+    request.place.emplace<pending_call::binding>(pending_call::binding{this, id, place});
+    load_ += call_weight + place.size;
+    if (is_call) {
+      calls_.add(request);
+    } else {
+      add_send(request);
+    }
+    if (connection_->has_outbound_stages()) [[unlikely]]
+      note_staged(request);
+    connection_->post(place);
+  }
+
+  /// Lets go of a bound request that is ending early. True if it may have been sent.
+  bool release(pending_call& request, errc why) noexcept;
+
+  /// Gives the shard back the requests that have not been committed, from `position` on.
+  void unbind_from(std::uint64_t position) noexcept;
+
+  void set_paused(bool paused) noexcept;
+
+  /// Closes once the calls that it has have ended and what it has sent is out.
+  void retire() noexcept;
+
+  /// Requests that may have been sent fail with `cause`, and the others go back to the shard.
+  void close(const error& cause) noexcept;
+
+  [[nodiscard]] shard& owner() const noexcept { return shard_; }
+  [[nodiscard]] endpoint& server() const noexcept { return endpoint_; }
+
+ private:
+  enum class state : std::uint8_t { closed, open, retiring, finishing };
+
+  void on_frame(const frame_view& frame) noexcept override;
+  void on_progress() noexcept override;
+  void on_input_ended(const std::optional<error>& cause) noexcept override;
+  void on_finished() noexcept override;
+  void on_outbound_recount(std::size_t count) noexcept override;
+  void on_staged(const result<std::uint64_t>& outcome) noexcept override;
+  void on_inbound_failure(const frame_view& frame, const error& cause) noexcept override;
+  void on_inbound_recount(const frame_view& frame, std::size_t count) noexcept override;
+
+  [[nodiscard]] bool keeps_order() const noexcept;
+  [[nodiscard]] std::optional<frame_id> identify(const frame_view& frame) noexcept;
+  [[nodiscard]] pending_call* claim(std::uint64_t id) noexcept;
+  [[nodiscard]] std::uint64_t id_for_send(std::span<char> head);
+  void add_send(pending_call& send) noexcept;
+  void note_staged(pending_call& request) noexcept;
+  [[nodiscard]] bool committed(pending_call& request) const noexcept;
+  [[nodiscard]] std::vector<pending_call*> requests_newest_first() const;
+  void forget(pending_call& request, bool maybe_sent) noexcept;
+  void end_written_sends() noexcept;
+  void close_out_of_step(std::string_view cause) noexcept;
+  void review();
+
+  shard& shard_;
+  endpoint& endpoint_;
+  connection::pointer connection_;
+  multiplexer calls_;
+  list<pending_call> sends_;
+  std::size_t load_ = 0;
+
+  // The one request that the pipeline can have.
+  pending_call* staged_ = nullptr;
+  std::uint64_t staged_id_ = 0;
+
+  time_point opened_at_;
+  time_point next_departure_;
+  state state_ = state::closed;
+  bool proven_ = false;
+  bool has_sent_one_way_ = false;
+  bool last_expects_reply_ = false;
+  member_job<shard_channel, &shard_channel::review> review_{*this};
+};
+
+}  // namespace ringmux::detail

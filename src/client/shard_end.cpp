@@ -1,0 +1,168 @@
+// How operations end other than with a reply: deadlines, cancelling, refusals, closing and stopping.
+#include <ringmux/core/text.hpp>
+
+#include "client/shard.hpp"
+
+namespace ringmux::detail {
+
+shard& pending_call::owner() noexcept {
+  return bound() != nullptr ? bound()->channel->owner() : *std::get_if<unbound>(&place)->owner;
+}
+
+void pending_call::expire() noexcept { owner().expire(*this); }
+void pending_call::cancel_call() noexcept { owner().cancel(*this); }
+
+void shard::end_well(pending_call& operation, wake when) noexcept {
+  core_.timers().cancel(operation);
+  static_cast<signal_state&>(operation).succeed(when);
+}
+
+void shard::end_released(pending_call& operation, const error& cause) noexcept {
+  core_.timers().cancel(operation);
+  if (operation.kind == operation_kind::send && phase_ == phase::closing) note_lost_output(cause);
+  if (operation.bound() != nullptr) stop_those_behind(operation, cause);
+  const bool unsent_request = operation.is_request() && !cause.maybe_sent();
+  operation.store_error(unsent_request ? cause.of_request(false) : cause).complete(wake::later);
+}
+
+void shard::end_queued(pending_call& request, const error& cause) noexcept {
+  pending_call* const behind = backlog_.after(request);
+  backlog_.remove(request);
+  end_released(request, cause);
+  if (settings_.stop_on_failure()) cancel_backlog_from(behind, cause);
+  advance_soon();
+}
+
+void shard::end_all(list<pending_call>& operations, const error& cause) noexcept {
+  while (pending_call* oldest = operations.pop_front()) end_released(*oldest, cause);
+}
+
+void shard::stop_those_behind(pending_call& failed, const error& cause) noexcept {
+  if (!settings_.stop_on_failure() || phase_ >= phase::closed) return;
+  shard_channel& channel = *failed.bound()->channel;
+  if (!channel.is_closed()) channel.unbind_from(failed.bound()->place.position);
+  cancel_backlog_from(backlog_.front(), cause);
+}
+
+void shard::cancel_backlog_from(pending_call* first, const error& cause) noexcept {
+  if (first == nullptr) return;
+  const error consequence(errc::cancelled,
+                          fmt::format("cancelled because an earlier request failed: {}", cause.cause()));
+  while (first != nullptr) {
+    pending_call& request = *std::exchange(first, backlog_.after(*first));
+    backlog_.remove(request);
+    end_released(request, consequence);
+  }
+  advance_soon();
+}
+
+/// `describe` is told whether the request may have been sent.
+void shard::end_early(pending_call& operation, errc why, function_ref<error(bool)> describe) noexcept {
+  if (const pending_call::binding* bound = operation.bound()) {
+    const bool maybe_sent = bound->channel->release(operation, why);
+    return end_released(operation, describe(maybe_sent).of_request(maybe_sent));
+  }
+  if (operation.is_request()) return end_queued(operation, describe(false));
+  operation.list_hook<pending_call>::unlink();
+  end_released(operation, describe(false));
+}
+
+void shard::cancel(pending_call& operation) noexcept {
+  // It may still be in the inbox, and may end as it arrives.
+  if (backlog_.has_arrivals()) {
+    future_state& state = operation.state();
+    receive_arrivals();
+    if (state.done()) return;
+  }
+  end_early(operation, errc::cancelled, [this](bool) {
+    return error(errc::cancelled, fmt::format("cancelled while waiting for {}", endpoint_.name()));
+  });
+}
+
+void shard::expire(pending_call& operation) noexcept {
+  const bool is_close = operation.kind == operation_kind::close;
+  end_early(operation, errc::timed_out, [&](bool maybe_sent) {
+    return error(errc::timed_out, fmt::format("timed out after {} waiting for {}", to_string(operation.timeout),
+                                              what_it_waited_for(operation, maybe_sent)));
+  });
+  if (!is_close || phase_ != phase::closing) return;
+  phase_ = phase::closed;
+  cancel_everything(ended(phase_));
+  advance_soon();
+}
+
+std::string shard::what_it_waited_for(pending_call& operation, bool maybe_sent) const {
+  const std::string_view server = endpoint_.name();
+  if (operation.kind == operation_kind::next) return fmt::format("a push from {}", server);
+  if (operation.kind == operation_kind::close) return fmt::format("what is queued for {} to go out", server);
+  if (stops_reading())
+    return fmt::format("{}, which is not being read because unread pushes have reached their bound: call next()",
+                       server);
+  if (maybe_sent) return std::string(server);
+  if (const error* refusal = endpoint_.refusal()) return fmt::format("a connection: {}", *refusal);
+  return fmt::format("{} {}", endpoint_.connections() == 0 ? "a connection to" : "its turn to go to", server);
+}
+
+void shard::on_refusal() noexcept {
+  const error* refusal = endpoint_.refusal();
+  if (refusal == nullptr || options().wait_for_server) return;
+  for (pending_call* request = backlog_.front(); request != nullptr;) {
+    pending_call& each = *std::exchange(request, backlog_.after(*request));
+    if (each.kind != operation_kind::call) continue;
+    end_queued(each, *refusal);
+    if (settings_.stop_on_failure()) return;
+  }
+}
+
+void shard::note_lost_output(const error& cause) noexcept {
+  if (!loss_while_closing_ && is_closing()) loss_while_closing_ = std::make_unique<error>(cause);
+}
+
+void shard::advance_close() noexcept {
+  if (!backlog_.empty()) return;
+  // A channel stays open while it has requests, since one that is lost may hand some back to be sent on another.
+  bool idle = true;
+  endpoint_.for_each_channel([&idle](const shard_channel& channel) { idle = idle && channel.is_idle(); });
+  if (!idle) return;
+  endpoint_.stop_dialling();
+  endpoint_.for_each_channel([](shard_channel& channel) { channel.retire(); });
+  if (endpoint_.connections() > 0) return;
+  phase_ = phase::closed;
+  if (loss_while_closing_) end_all(awaiting_close_, *loss_while_closing_);
+  while (pending_call* oldest = awaiting_close_.pop_front()) end_well(*oldest);
+}
+
+void shard::cancel_everything(const error& cause) noexcept {
+  endpoint_.stop_dialling();
+  endpoint_.for_each_channel([&cause](shard_channel& channel) { channel.close(cause); });
+  while (pending_call* request = backlog_.front()) {
+    backlog_.remove(*request);
+    end_released(*request, cause);
+  }
+  end_all(awaiting_room_, cause);
+  end_all(awaiting_close_, cause);
+}
+
+bool shard::stop() noexcept {
+  if (std::exchange(phase_, phase::stopped) != phase::stopped) {
+    const error cause = ended(phase_);
+    cancel_everything(cause);
+    end_all(awaiting_push_, cause);
+    receive_arrivals();
+    advance_.unlink();
+    resident::unlink();
+  }
+  return tasks_.cancel_now() && !in_hook_;
+}
+
+error shard::overload() const {
+  return {errc::overloaded, fmt::format("too much is queued for {}: the bounds are {} calls and {} bytes",
+                                        endpoint_.name(), options().max_queued_calls, options().max_queued_bytes)};
+}
+
+error shard::ended(phase how) const {
+  return {errc::cancelled, fmt::format("the {} to {} {}", settings_.noun(), endpoint_.name(),
+                                       how == phase::stopped ? "was dropped, or its runtime stopped" : "was closed")};
+}
+
+}  // namespace ringmux::detail

@@ -1,0 +1,70 @@
+// What a channel's user hears without having called: pushes, and connections opening and closing.
+#include <ringmux/core/future.hpp>
+
+#include "client/next_state.hpp"
+#include "client/shard.hpp"
+
+namespace ringmux::detail {
+
+next_state::~next_state() {
+  set_heard();
+  if (!holds_entry_ || taken()) return;
+  std::shared_ptr<shard> channel = channel_.lock();
+  if (!channel) return;
+  scheduler& core = channel->core().jobs();
+  if (core.is_current()) {
+    channel->unread(std::move(*value()));
+  } else {
+    core.post_function([channel = std::move(channel), entry = std::move(*value())] { channel->unread(entry); });
+  }
+}
+
+void shard::unread(result<bytes> entry) noexcept {
+  pushes_->push_front(std::move(entry));
+  advance_soon();
+}
+
+void shard::on_push(const frame_view& frame) noexcept {
+  if (!pushes_) return counters_.dropped_pushes.add();
+  reader in(frame);
+  in.skip(protocol().traits().body_offset);
+  queue_push(in.read_rest());
+}
+
+void shard::queue_push(result<bytes> entry) noexcept {
+  counters_.dropped_pushes.add(pushes_->push_back(std::move(entry)));
+  give_pushes();
+}
+
+void shard::give_pushes() noexcept {
+  while (!awaiting_push_.empty() && !pushes_->empty()) {
+    auto& oldest = static_cast<next_state&>(*awaiting_push_.pop_front());
+    core_.timers().cancel(oldest);
+    if (!oldest.dropped()) oldest.store_entry(pushes_->pop_front());
+    oldest.complete(wake::later);
+  }
+  if (phase_ >= phase::closed) return end_all(awaiting_push_, ended(phase_));
+  if (!awaiting_push_.empty()) endpoint_.ensure_connected();
+  endpoint_.for_each_channel([this](shard_channel& channel) { channel.set_paused(stops_reading()); });
+}
+
+void shard::run_hook(function_ref<void()> hook) noexcept {
+  const flag_guard guard(in_hook_);
+  run_callback(hook);
+}
+
+void shard::on_connection_opened() noexcept {
+  counters_.connections_opened.add();
+  advance_soon();
+  if (settings_.channel && settings_.channel->on_open) run_hook(settings_.channel->on_open);
+}
+
+void shard::on_connection_closed(const error& cause) noexcept {
+  counters_.connections_closed.add();
+  advance_soon();
+  if (!settings_.channel || phase_ == phase::stopped) return;
+  if (!is_closing()) queue_push(cause);
+  if (settings_.channel->on_close) run_hook([&] { settings_.channel->on_close(cause); });
+}
+
+}  // namespace ringmux::detail

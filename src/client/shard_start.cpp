@@ -1,0 +1,151 @@
+// How an operation gets from its caller to a channel or a queue.
+#include <ringmux/reactor/sleep.hpp>
+
+#include "client/shard.hpp"
+
+namespace ringmux::detail {
+namespace {
+
+/// Any thread, for an operation that the shard has not seen.
+void refuse(pending_call& operation, const error& cause) noexcept {
+  operation.store_error(operation.is_request() ? cause.of_request(false) : cause).complete(wake::later);
+}
+
+error encoding_error() noexcept {
+  return to_error(std::current_exception(), errc::failed, "encoding the request threw").of_request(false);
+}
+
+}  // namespace
+
+shard::shard(const client_settings& settings, reactor& core)
+    : settings_(settings), core_(core), backlog_(settings.options), endpoint_(*this, settings.target) {
+  if (settings.channel) pushes_ = std::make_unique<push_queue>(*settings.channel);
+}
+
+void shard::start(pending_call& operation, frame_encoder encode) noexcept {
+  operation.state().set_home(core_.jobs());
+  if (core_.jobs().is_current() && phase_ == phase::running && !encoding_ && backlog_.empty() &&
+      !backlog_.has_arrivals() && operation.is_request()) [[likely]] {
+    if (shard_channel* channel = endpoint_.choose()) [[likely]] {
+      core_.timers().set_after(operation, operation.timeout);
+      return bind(*channel, operation, encode);
+    }
+  }
+  start_slowly(operation, encode);
+}
+
+void shard::start_slowly(pending_call& operation, frame_encoder encode) noexcept {
+  operation.place.emplace<pending_call::unbound>().owner = this;
+  const bool at_home = core_.jobs().is_current();
+  if (at_home && backlog_.has_arrivals()) receive_arrivals();
+  if (operation.is_request()) {
+    if (backlog_.room() == 0) return refuse(operation, overload());
+    try {
+      operation.frame() = encode_apart(encode, options().max_frame_size);
+    } catch (...) {
+      return refuse(operation, encoding_error());
+    }
+  }
+  if (!at_home) return start_from_afar(operation);
+  core_.timers().set_after(operation, operation.timeout);
+  admit(operation);
+}
+
+void shard::start_from_afar(pending_call& operation) noexcept {
+  operation.carry(operation.timeout == forever ? never : later(now(), operation.timeout));
+  const delivery found = backlog_.hand_in(operation);
+  if (found == delivery::refused) return refuse(operation, overload());
+  // The job that frees this shard is posted later, and so runs later, than this one.
+  if (found == delivery::first && !core_.jobs().post_function([this] { receive_arrivals(); }))
+    backlog_.turn_away_arrivals([this](pending_call& each) { refuse(each, ended(phase::stopped)); });
+}
+
+void shard::receive_arrivals() noexcept {
+  backlog_.take_arrivals([this](pending_call& operation) {
+    if (operation.carried() != never) core_.timers().set_at(operation, operation.carried());
+    admit(operation);
+  });
+  if (!awaiting_room_.empty()) advance_soon();
+}
+
+void shard::admit(pending_call& operation) noexcept {
+  if (phase_ == phase::unused) phase_ = core_.jobs().admit(*this) ? phase::running : phase::stopped;
+  if (phase_ == phase::stopped) return end_released(operation, ended(phase_));
+  switch (operation.kind) {
+    case operation_kind::call:
+    case operation_kind::send:
+      return admit_request(operation);
+    case operation_kind::ready:
+      if (is_closing()) return end_released(operation, ended(phase_));
+      if (awaiting_room_.empty() && backlog_.room() > 0) return end_well(operation);
+      awaiting_room_.push_back(operation);
+      break;
+    case operation_kind::next:
+      pushes_->note_reader();
+      awaiting_push_.push_back(operation);
+      return give_pushes();
+    case operation_kind::close:
+      phase_ = std::max(phase_, phase::closing);
+      awaiting_close_.push_back(operation);
+      end_all(awaiting_room_, ended(phase_));
+      break;
+  }
+  advance_soon();
+}
+
+void shard::admit_request(pending_call& request) noexcept {
+  if (is_closing()) return end_released(request, ended(phase_));
+  shard_channel* const channel = backlog_.empty() && !encoding_ ? endpoint_.choose() : nullptr;
+  if (channel != nullptr) return bind_encoded(*channel, request);
+  const error* refusal = endpoint_.refusal();
+  if (refusal != nullptr && request.kind == operation_kind::call && !options().wait_for_server) {
+    core_.timers().cancel(request);
+    return refuse(request, *refusal);
+  }
+  backlog_.push_back(request);
+  if (encoding_) advance_soon();
+}
+
+void shard::bind(shard_channel& channel, pending_call& request, frame_encoder encode) noexcept {
+  // The user's encoder or stage may make a call of its own, which must not write into the middle of this frame.
+  const flag_guard guard(encoding_);
+  try {
+    channel.bind(request, encode);
+  } catch (...) {
+    end_released(request, encoding_error());
+  }
+}
+
+void shard::bind_encoded(shard_channel& channel, pending_call& request) noexcept {
+  const bytes frame = std::move(request.frame());
+  bind(channel, request, [&frame](writer& out) { out.write(frame); });
+}
+
+void shard::take_back(pending_call& request, bytes frame) noexcept {
+  request.place.emplace<pending_call::unbound>(pending_call::unbound{this, std::move(frame)});
+  backlog_.push_front(request);
+  advance_soon();
+}
+
+void shard::advance_soon() noexcept {
+  const bool anything_waits = has_waiters() || !awaiting_room_.empty() || !awaiting_push_.empty();
+  if (anything_waits && phase_ != phase::stopped) core_.jobs().schedule(advance_);
+}
+
+/// Moves on whatever waited for room, for a connection, or for the channels to be idle.
+void shard::advance() {
+  while (pending_call* request = backlog_.front()) {
+    shard_channel* const channel = endpoint_.choose();
+    if (channel == nullptr) break;
+    backlog_.remove(*request);
+    bind_encoded(*channel, *request);
+  }
+  // A task that is told of room runs at once and takes it, so that no more are told than there is room for.
+  for (std::size_t left = backlog_.room(); left > 0 && !awaiting_room_.empty() && backlog_.room() > 0; --left)
+    end_well(*awaiting_room_.pop_front(), wake::now);
+  if (!awaiting_room_.empty() && backlog_.room() > 0) advance_soon();
+  if (phase_ == phase::closing || phase_ == phase::closed) advance_close();
+  if (pushes_) give_pushes();
+}
+
+}  // namespace ringmux::detail

@@ -1,0 +1,76 @@
+#include "server/server_engine.hpp"
+
+#include "core/option_checks.hpp"
+#include "net/listen.hpp"
+
+namespace ringmux::detail {
+
+server_engine::server_engine(std::shared_ptr<reactor_set> reactors, server_settings settings,
+                             handler_copier copy_handler)
+    : reactors_(std::move(reactors)), accepting_core_((*reactors_)[reactors_->nearest_core()]) {
+  const server_options& options = settings.options;
+  require_positive("max_handlers", options.max_handlers);
+  require_positive("max_handlers_per_connection", options.max_handlers_per_connection);
+  require_positive("max_request_bytes", options.max_request_bytes);
+  require_positive("max_queued_bytes", options.max_queued_bytes);
+  check_connection_options(options.max_frame_size, options.pipeline, *settings.protocol);
+  const auto shared = std::make_shared<const server_settings>(std::move(settings));
+  for (std::size_t core = 0; core < reactors_->size(); ++core)
+    shards_.push_back(std::make_unique<server_shard>((*reactors_)[core], shared, copy_handler()));
+}
+
+void server_engine::listen(std::string_view where) {
+  unadopted_ = listen_on(*reactors_, address::parse(where));
+  address_ = to_string(unadopted_.front().address);
+  if (accepting_core_.jobs().post_function([self = shared_from_this()] { self->start_accepting(); })) return;
+  stop_listening();
+  throw setup_error("cannot serve on a runtime that has stopped");
+}
+
+void server_engine::start_accepting() noexcept {
+  if (unadopted_.empty() || !accepting_core_.jobs().admit(*this)) return stop_listening();
+  for (const listening_socket& socket : std::exchange(unadopted_, {}))
+    listeners_.push_back(
+        std::make_unique<listener>(accepting_core_, socket, [this](socket_handle each) { deal(each); }));
+}
+
+void server_engine::stop_listening() noexcept {
+  for (const listening_socket& socket : std::exchange(unadopted_, {})) reactors_->world().discard(socket.handle);
+  listeners_.clear();
+  resident::unlink();
+}
+
+void server_engine::deal(socket_handle accepted) noexcept {
+  // Starting one further each time breaks ties in turn, which spreads short connections too.
+  const std::uint64_t id = ++accepted_;
+  server_shard* least = shards_[id % shards_.size()].get();
+  for (std::size_t step = 1; step < shards_.size(); ++step) {
+    server_shard& each = *shards_[(id + step) % shards_.size()];
+    if (each.connections() < least->connections()) least = &each;
+  }
+  least->expect_connection();
+  if (!least->core().jobs().post_function(
+          [self = shared_from_this(), least, accepted, id] { least->adopt(accepted, id); }))
+    reactors_->world().discard(accepted);
+}
+
+std::size_t server_engine::connections() const noexcept {
+  std::size_t total = 0;
+  for (const auto& shard : shards_) total += shard->connections();
+  return total;
+}
+
+void server_engine::stop() noexcept {
+  accepting_core_.jobs().run_errand([this] {
+    stop_listening();
+    return true;
+  });
+  for (const auto& owned : shards_) {
+    server_shard& shard = *owned;
+    shard.core().jobs().run_errand([&shard] { return shard.stop(); });
+    // This keeps the shard until the core's stack has left it.
+    shard.core().jobs().post_function([self = shared_from_this(), &shard] { shard.stop(); });
+  }
+}
+
+}  // namespace ringmux::detail

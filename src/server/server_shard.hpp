@@ -1,0 +1,68 @@
+// One core's part of a server: its copy of the handler, and its connections.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <ringmux/server/options.hpp>
+
+#include "server/session.hpp"
+
+namespace ringmux::detail {
+
+/// Never changes, so all cores read it.
+struct server_settings {
+  server_options options;
+  std::unique_ptr<format> protocol;
+};
+
+/// Unless a member says otherwise, only its core may use it. It is freed only after `stop`, from a job of its own, so
+/// user code that it calls may drop the server.
+class server_shard final : resident {
+ public:
+  server_shard(reactor& core, std::shared_ptr<const server_settings> settings,
+               std::unique_ptr<request_handler> handler);
+
+  /// These three are for any thread. A connection counts from when it is promised to this shard.
+  [[nodiscard]] reactor& core() const noexcept { return core_; }
+  [[nodiscard]] std::size_t connections() const noexcept { return connections_.load(std::memory_order_relaxed); }
+  void expect_connection() noexcept { connections_.fetch_add(1, std::memory_order_relaxed); }
+
+  void adopt(socket_handle accepted, std::uint64_t id) noexcept;
+
+  /// Closes the connections and destroys the handlers. False if user code is on the stack, and so has not ended yet.
+  bool stop() noexcept;
+
+  // The rest is for its sessions.
+
+  [[nodiscard]] const std::shared_ptr<const server_settings>& settings() const noexcept { return settings_; }
+  [[nodiscard]] task_group& tasks() noexcept { return tasks_; }
+  [[nodiscard]] bool is_full() const noexcept { return handlers_ >= max_handlers_; }
+
+  void handle(session& connection, ticket request, const frame_view& frame) noexcept {
+    const flag_guard guard(in_user_code_);
+    handler_->handle(connection, request, frame);
+  }
+
+  void on_handler_start(task_root& root) noexcept;
+  void on_handler_end() noexcept;
+  void wait_for_handlers(session& waiting) noexcept;
+  void on_session_end(session& ended) noexcept;
+
+ private:
+  void evict() noexcept override { stop(); }
+  void run_hook(const std::function<void(const peer&)>& hook, const session& about) noexcept;
+
+  reactor& core_;
+  std::shared_ptr<const server_settings> settings_;
+  std::unique_ptr<request_handler> handler_;
+  std::size_t max_handlers_;
+  std::size_t handlers_ = 0;
+  bool in_user_code_ = false;
+  bool stopped_ = false;
+  task_group tasks_;
+  list<session> sessions_;
+  list<session, waiting_for_handlers> waiting_;
+  std::atomic<std::size_t> connections_ = 0;
+};
+
+}  // namespace ringmux::detail

@@ -1,0 +1,182 @@
+#include "server/session.hpp"
+
+#include "net/address.hpp"
+#include "server/server_shard.hpp"
+
+namespace ringmux::detail {
+
+session& session::open(server_shard& shard, stream_ptr link, std::uint64_t id) {
+  const auto made = std::make_shared<session>(shard, link->peer_address(), id);
+  const server_settings& settings = *made->settings_;
+  made->connection_ = connection::open({.core = shard.core(),
+                                        .protocol = *settings.protocol,
+                                        .incoming = frame_kind::request,
+                                        .max_frame_size = settings.options.max_frame_size,
+                                        .stages = settings.options.pipeline,
+                                        .stage_tasks = shard.tasks(),
+                                        .next_departure = made->next_departure_},
+                                       std::move(link), *made);
+  made->format_ = made->connection_->shared_protocol();
+  made->self_.emplace(made);
+  return *made;
+}
+
+session::session(server_shard& shard, const socket_address& address, std::uint64_t id)
+    : shard_(shard), core_(shard.core().jobs()), settings_(shard.settings()), address_(to_string(address)), id_(id) {
+  if (settings_->protocol->traits().matching == matching::by_order) order_ = std::make_unique<reply_order>();
+}
+
+void session::on_frame(const frame_view& frame) noexcept {
+  if (winding_down_) return;
+  ticket request{};
+  try {
+    request = order_ ? order_->issue() : ticket{format_->read_id(frame.data, frame_kind::request).id};
+  } catch (...) {
+    return on_input_ended(to_error(std::current_exception(), errc::bad_frame, "a frame's id cannot be read"));
+  }
+  shard_.handle(*this, request, frame);
+  if (connection_ && (handlers_ > 0 || !connection_->has_room() || shard_.is_full())) apply_bounds();
+}
+
+void session::reply(ticket request, frame_encoder encode) {
+  if (!connection_) return;
+  if (order_ && !order_->is_due(request)) [[unlikely]]
+    return order_->hold(request, encode_apart(encode, connection_->max_frame_size()));
+  writer out(connection_->output(), connection_->max_frame_size());
+  {
+    const flag_guard guard(writing_);
+    encode(out);
+  }
+  format_->write_id(out.head(), static_cast<std::uint64_t>(request), frame_kind::reply);
+  connection_->post(out.finish());
+  if (order_) advance_order();
+}
+
+void session::stay_silent(ticket request) noexcept {
+  if (!order_) return;
+  if (order_->is_due(request)) return advance_order();
+  order_->hold(request, {});
+}
+
+void session::fail(ticket request, const error& cause) noexcept {
+  if (order_) order_->break_at(request);
+  wind_down(cause.cause());
+}
+
+void session::write(const bytes& frame) {
+  if (!connection_) return;
+  writer out(connection_->output(), connection_->max_frame_size());
+  out.write(frame);
+  connection_->post(out.finish());
+}
+
+void session::advance_order() noexcept {
+  order_->advance([this](const bytes& frame) { write(frame); });
+}
+
+void session::on_handler_start(task_root& root, std::size_t request_size) noexcept {
+  ++handlers_;
+  request_bytes_ += request_size;
+  shard_.on_handler_start(root);
+}
+
+void session::on_handler_end(std::size_t request_size) noexcept {
+  --handlers_;
+  request_bytes_ -= request_size;
+  shard_.on_handler_end();
+  apply_bounds();
+  if (winding_down_) end_if_done();
+}
+
+void session::apply_bounds() noexcept {
+  if (!connection_) return;
+  const server_options& bounds = settings_->options;
+  const bool over = handlers_ + (order_ ? order_->held() : 0) >= bounds.max_handlers_per_connection ||
+                    request_bytes_ + (order_ ? order_->held_bytes() : 0) >= bounds.max_request_bytes;
+  if (shard_.is_full()) shard_.wait_for_handlers(*this);
+  connection_->set_paused(!winding_down_ && (over || shard_.is_full() || !connection_->has_room()));
+}
+
+void session::on_progress() noexcept {
+  apply_bounds();
+  if (!awaiting_room_.empty() && connection_->has_room()) end_waits_for_room();
+}
+
+void session::end_waits_for_room() noexcept {
+  for (promise<result<>>& waiting : std::exchange(awaiting_room_, {})) {
+    if (connection_ && connection_->writable()) {
+      waiting.set_value();
+    } else {
+      waiting.set_value(closed_error());
+    }
+  }
+}
+
+void session::on_input_ended(const std::optional<error>& cause) noexcept {
+  const bool worth_logging = cause && cause->kind() != errc::disconnected;
+  wind_down(worth_logging ? cause->cause() : "");
+  // After a reset, no reply can get there.
+  if (cause && !worth_logging && connection_ && connection_->was_reset()) disconnect();
+}
+
+void session::on_outbound_recount(std::size_t /*count*/) noexcept {
+  if (order_)
+    on_staged(error(errc::failed, "a stage dropped a reply or made several of it, and replies match by order"));
+}
+
+void session::on_staged(const result<std::uint64_t>& outcome) noexcept {
+  if (outcome) return;
+  if (order_) connection_->discard_staged();
+  wind_down(outcome.error().cause());
+}
+
+void session::on_inbound_failure(const frame_view& /*frame*/, const error& cause) noexcept { wind_down(cause.cause()); }
+
+void session::on_inbound_recount(const frame_view& /*frame*/, std::size_t /*count*/) noexcept {
+  if (order_) wind_down("a stage dropped a request or made several of it, and replies match by order");
+}
+
+void session::wind_down(std::string_view cause) noexcept {
+  if (!cause.empty()) log(fmt::format("closing the connection from {}: {}", address_, cause));
+  winding_down_ = true;
+  apply_bounds();
+  end_if_done();
+}
+
+void session::disconnect() noexcept {
+  winding_down_ = true;
+  open_.store(false, std::memory_order_relaxed);
+  connection_.reset();
+  end_waits_for_room();
+  end_if_done();
+}
+
+void session::end_if_done() noexcept {
+  if (handlers_ > 0 || !list_hook<session>::linked()) return;
+  if (connection_) return connection_->finish();
+  list_hook<session>::unlink();
+  list_hook<waiting_for_handlers>::unlink();
+  shard_.on_session_end(*this);
+  // A plain handler may still be on the stack, with references to the peer and its state.
+  core_.post_function([self = shared_from_this()] {
+    self->states_.clear();
+    self->self_.reset();
+  });
+}
+
+void session::close_soon() {
+  core_.post_function([self = shared_from_this()] {
+    if (self->connection_) self->wind_down();
+  });
+}
+
+void* session::find_state(const void* key, function_ref<std::shared_ptr<void>()> make) {
+  if (!core_.is_current() || !self_)
+    throw setup_error("peer::state is for the connection's own core, until the connection's on_close has returned");
+  for (const auto& [known, state] : states_)
+    if (known == key) return state.get();
+  std::shared_ptr<void> made = make();
+  return states_.emplace_back(key, std::move(made)).second.get();
+}
+
+}  // namespace ringmux::detail

@@ -1,0 +1,99 @@
+// One connection of a server, from its first request until its last handler has ended.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <ringmux/core/promise.hpp>
+#include <ringmux/server/responder.hpp>
+#include <vector>
+
+#include "core/flag_guard.hpp"
+#include "server/reply_order.hpp"
+#include "wire/connection.hpp"
+
+namespace ringmux::detail {
+
+class server_shard;
+struct server_settings;
+
+struct waiting_for_handlers;
+
+/// Keeps itself until it has ended, and `peer` handles keep what is left of it. Unless a member says otherwise, only
+/// its core may use it.
+class session final : public responder,
+                      connection_owner,
+                      public list_hook<session>,
+                      public list_hook<waiting_for_handlers>,
+                      public std::enable_shared_from_this<session> {
+ public:
+  /// Throws what making the connection's protocol or stages throws.
+  static session& open(server_shard& shard, stream_ptr link, std::uint64_t id);
+
+  session(server_shard& shard, const socket_address& address, std::uint64_t id);
+
+  /// These five are for any thread.
+  [[nodiscard]] const std::string& address() const noexcept { return address_; }
+  [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
+  [[nodiscard]] bool is_open() const noexcept { return open_.load(std::memory_order_relaxed); }
+  [[nodiscard]] future<result<>> push(frame_encoder body);
+  void close_soon();
+
+  [[nodiscard]] void* find_state(const void* key, function_ref<std::shared_ptr<void>()> make);
+  [[nodiscard]] const peer& caller() const noexcept override { return *self_; }
+
+  /// Reads on, or stops, as the bounds now allow.
+  void apply_bounds() noexcept;
+
+  /// Closes the connection at once. The session ends when its handlers have.
+  void disconnect() noexcept;
+
+ private:
+  [[nodiscard]] format& protocol() const noexcept override { return *format_; }
+  void reply(ticket request, frame_encoder encode) override;
+  void stay_silent(ticket request) noexcept override;
+  void fail(ticket request, const error& cause) noexcept override;
+  void on_handler_start(task_root& root, std::size_t request_size) noexcept override;
+  void on_handler_end(std::size_t request_size) noexcept override;
+
+  void on_frame(const frame_view& frame) noexcept override;
+  void on_progress() noexcept override;
+  void on_input_ended(const std::optional<error>& cause) noexcept override;
+  void on_finished() noexcept override { disconnect(); }
+  void on_outbound_recount(std::size_t count) noexcept override;
+  void on_staged(const result<std::uint64_t>& outcome) noexcept override;
+  void on_inbound_failure(const frame_view& frame, const error& cause) noexcept override;
+  void on_inbound_recount(const frame_view& frame, std::size_t count) noexcept override;
+
+  void write(const bytes& frame);
+  void advance_order() noexcept;
+  void wind_down(std::string_view cause = {}) noexcept;
+  void end_if_done() noexcept;
+  void end_waits_for_room() noexcept;
+
+  [[nodiscard]] bytes encode_push(frame_encoder body) const;
+  void write_push(const bytes& frame, promise<result<>> done) noexcept;
+  [[nodiscard]] error closed_error() const;
+
+  server_shard& shard_;  // not to be used once the session has ended
+  scheduler& core_;
+  std::shared_ptr<const server_settings> settings_;
+  std::optional<peer> self_;
+  connection::pointer connection_;
+  std::shared_ptr<format> format_;  // handlers may outlast the connection
+  std::unique_ptr<reply_order> order_;
+  std::size_t handlers_ = 0;
+  std::size_t request_bytes_ = 0;
+  bool winding_down_ = false;
+  bool writing_ = false;
+  time_point next_departure_;
+
+  std::string address_;
+  std::uint64_t id_;
+  std::atomic<bool> open_ = true;
+  std::atomic<std::size_t> arriving_bytes_ = 0;
+  std::vector<promise<result<>>> awaiting_room_;
+  std::vector<std::pair<const void*, std::shared_ptr<void>>> states_;
+};
+
+}  // namespace ringmux::detail

@@ -1,0 +1,205 @@
+#include "wire/connection.hpp"
+
+#include <cmath>
+#include <system_error>
+
+#include "wire/pipeline_runner.hpp"
+
+namespace ringmux::detail {
+namespace {
+
+/// While frames are not being delivered, reading goes on up to here, so that a short pause costs the driver nothing.
+constexpr std::size_t read_ahead = std::size_t{64} << 10;
+
+/// After this much input, what it led to is sent at once rather than at the end of the turn.
+constexpr std::size_t frames_worth_a_send = 16;
+constexpr std::size_t bytes_worth_a_send = std::size_t{16} << 10;
+
+constexpr std::chrono::milliseconds linger_time{500};
+
+}  // namespace
+
+void check_connection_options(std::size_t max_frame_size, const ringmux::pipeline& stages, const format& protocol) {
+  const std::size_t least = std::max(protocol.traits().request_header, protocol.traits().reply_header);
+  constexpr std::size_t most = std::size_t{1} << 30;
+  if (max_frame_size < least || max_frame_size > most)
+    throw setup_error(fmt::format("max_frame_size is {}, but must be from {} to {}", max_frame_size, least, most));
+  for (const stage& each : stages) {
+    const pace& pacing = each.pacing();
+    if (pacing.gap.count() < 0 || std::isnan(pacing.bytes_per_second) || pacing.bytes_per_second < 0)
+      throw setup_error("a pace's gap and bytes_per_second must not be negative");
+  }
+}
+
+connection::pointer connection::open(const connection_setup& setup, stream_ptr link, connection_owner& owner) {
+  pointer made(std::make_unique<connection>(setup, std::move(link), owner).release());
+  if (!setup.stages.empty()) made->pipeline_ = pipeline_runner::attach(*made, setup);
+  made->stream_->set_listener(*made);
+  made->stream_->set_receiving(true);
+  return made;
+}
+
+connection::connection(const connection_setup& setup, stream_ptr link, connection_owner& owner)
+    : core_(setup.core),
+      owner_(&owner),
+      format_(setup.protocol.clone()),
+      stream_(std::move(link)),
+      max_frame_size_(setup.max_frame_size),
+      cutter_(*format_, setup.incoming, setup.max_frame_size) {}
+
+connection::~connection() = default;
+
+void connection::closer::operator()(connection* closed) const noexcept {
+  closed->owner_ = nullptr;
+  if (closed->pipeline_) std::exchange(closed->pipeline_, nullptr)->detach();
+  closed->stream_.reset();
+  closed->flush_.unlink();
+  closed->resume_input_.unlink();
+  closed->linger_.cancel();
+  closed->core_.jobs().post_function([remains = std::unique_ptr<connection>(closed)] {});
+}
+
+void connection::on_received(const bytes& buffer, std::string_view data) noexcept {
+  if (input_ == input_state::ended) return;
+  try {
+    cutter_.feed(buffer, data);
+  } catch (const std::bad_alloc&) {
+    return end_input(error(errc::overloaded, "there is no memory for a frame"));
+  }
+  const std::size_t frames = deliver();
+  if (frames >= frames_worth_a_send || data.size() >= bytes_worth_a_send) core_.send_early();
+}
+
+std::size_t connection::deliver() noexcept {
+  std::size_t frames = 0;
+  bool drained = false;
+  if (input_ == input_state::ended) return frames;
+  try {
+    for (; delivering(); ++frames) {
+      const std::optional<frame_view> frame = cutter_.next();
+      drained = !frame;
+      if (drained) break;
+      if (inbound_stages_) [[unlikely]] {
+        pipeline_->pass_inbound(frame->keep());
+      } else {
+        owner_->on_frame(*frame);
+      }
+    }
+    cutter_.hold_rest();
+  } catch (const std::bad_alloc&) {
+    end_input(error(errc::overloaded, "there is no memory for a frame"));
+  } catch (...) {
+    constexpr std::size_t shown = 32;
+    const error cause = to_error(std::current_exception(), errc::bad_frame, "the protocol's cutter threw");
+    end_input(error(cause.kind(), fmt::format("{}; it begins \"{}\"", cause, cutter_.front().substr(0, shown))));
+  }
+  if (owner_ == nullptr || input_ == input_state::ended) return frames;
+  if (drained && input_ == input_state::ending) {
+    end_input(cause_of_end());
+  } else {
+    stream_->set_receiving(drained || cutter_.held() < read_ahead);
+  }
+  return frames;
+}
+
+landing_area connection::landing() noexcept {
+  if (input_ != input_state::open) return {};
+  try {
+    const std::span<char> room = cutter_.landing();
+    if (!room.empty()) return {&cutter_.buffer(), room};
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): receiving will fail in the same way, and report it
+  }
+  return {};
+}
+
+void connection::set_paused(bool paused) noexcept {
+  if (std::exchange(paused_, paused) == paused || paused) return;
+  core_.jobs().schedule(resume_input_);
+  if (pipeline_) pipeline_->on_change();
+}
+
+void connection::on_input_ended(int error) noexcept {
+  peer_ended_ = true;
+  read_error_ = error;
+  if (input_ == input_state::open) input_ = input_state::ending;
+  deliver();
+  try_finish();
+}
+
+std::optional<error> connection::cause_of_end() const {
+  if (const int number = read_error_ != 0 ? read_error_ : write_error_; number != 0)
+    return error(errc::disconnected, std::generic_category().message(number));
+  if (cutter_.held() == 0) return std::nullopt;
+  return error(errc::disconnected, "the peer closed it in the middle of a frame");
+}
+
+void connection::end_input(const std::optional<error>& cause) noexcept {
+  input_ = input_state::ended;
+  if (owner_ == nullptr) return;
+  stream_->set_receiving(true);  // and throw it away, to see the peer close
+  owner_->on_input_ended(cause);
+  try_finish();
+}
+
+void connection::stage(const frame_place& frame) {
+  bytes whole = output_.copy(frame);
+  output_.withdraw(frame);
+  pipeline_->pass_outbound(std::move(whole));
+}
+
+std::size_t connection::queued_bytes() const noexcept {
+  return output_.size() + (pipeline_ ? pipeline_->queued_bytes() : 0);
+}
+
+void connection::flush() {
+  if (sending_) return;
+  const bool had_room = has_room();
+  const bool has_frames = output_.has_frames();
+  send_batch batch;
+  output_.take([&batch](std::string_view piece) { batch.add(piece); },
+               [&batch](bytes owner) { batch.keep(std::move(owner)); });
+  sending_ = has_frames && writable() && output_state_ <= output_state::finishing;
+  if (sending_) stream_->send(std::move(batch));
+  if (!had_room || !sending_) report_progress();
+}
+
+void connection::on_sent(int error) noexcept {
+  sending_ = false;
+  write_error_ = error;
+  if (writable()) written_position_ = output_.taken_position();
+  if (output_.size() > 0) core_.before_sending(flush_);
+  report_progress();
+}
+
+void connection::report_progress() noexcept {
+  if (pipeline_) pipeline_->on_change();
+  owner_->on_progress();
+  try_finish();
+}
+
+void connection::finish() noexcept {
+  if (output_state_ != output_state::open) return;
+  output_state_ = output_state::finishing;
+  core_.before_sending(flush_);
+}
+
+void connection::try_finish() noexcept {
+  if (owner_ == nullptr) return;
+  if (output_state_ == output_state::finishing) {
+    if (sending_ || (writable() && queued_bytes() > 0)) return;
+    output_state_ = output_state::lingering;
+    stream_->end_output();
+    linger_.set_after(linger_time);
+  }
+  if (output_state_ != output_state::lingering || !peer_ended_ || input_ != input_state::ended) return;
+  output_state_ = output_state::finished;
+  owner_->on_finished();
+}
+
+void connection::on_linger() {
+  if (writable() && !peer_ended_ && !stream_->all_acknowledged()) return linger_.set_after(linger_time);
+  output_state_ = output_state::finished;
+  owner_->on_finished();
+}
+
+}  // namespace ringmux::detail

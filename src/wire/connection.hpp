@@ -1,0 +1,177 @@
+// One framed connection, with its pipeline. Clients and servers both use it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <ringmux/wire/codec.hpp>
+#include <ringmux/wire/stage.hpp>
+
+#include "reactor/reactor.hpp"
+#include "wire/frame_cutter.hpp"
+
+namespace ringmux::detail {
+
+class pipeline_runner;
+
+/// May let go of the connection during any of these calls.
+class connection_owner {
+ public:
+  virtual void on_frame(const frame_view& frame) noexcept = 0;
+
+  /// More was written, there may be room again, or writing has failed.
+  virtual void on_progress() noexcept = 0;
+
+  /// Comes once, after the last frame. With no cause, the peer ended its output between two frames.
+  virtual void on_input_ended(const std::optional<error>& cause) noexcept = 0;
+
+  /// The end of `finish`.
+  virtual void on_finished() noexcept = 0;
+
+  /// The stages made `count` frames of an outbound one, and `count` is not one. Nothing of it has been written yet.
+  virtual void on_outbound_recount(std::size_t count) noexcept = 0;
+
+  /// One call for each frame that entered the pipeline, in order: why it failed, or the `written_position` at which it
+  /// will have been written.
+  virtual void on_staged(const result<std::uint64_t>& outcome) noexcept = 0;
+
+  /// An inbound stage failed `frame`.
+  virtual void on_inbound_failure(const frame_view& frame, const error& cause) noexcept = 0;
+
+  /// The stages made `count` frames of `frame`, and `count` is not one.
+  virtual void on_inbound_recount(const frame_view& frame, std::size_t count) noexcept = 0;
+
+ protected:
+  ~connection_owner() = default;
+};
+
+/// What a connection is made with. All of it must outlive the owner's hold on the connection.
+struct connection_setup {
+  reactor& core;
+  const format& protocol;
+  frame_kind incoming;
+  std::size_t max_frame_size;
+  const ringmux::pipeline& stages;
+  task_group& stage_tasks;
+  time_point& next_departure;  // kept by the owner, so that a pace holds across connections
+};
+
+/// Belongs to one core.
+class connection final : stream_listener {
+ public:
+  /// The peer sees the close at once. The object stays until the stack has left it.
+  struct closer {
+    void operator()(connection* closed) const noexcept;
+  };
+  using pointer = std::unique_ptr<connection, closer>;
+
+  /// Throws what copying the protocol or making a stage throws.
+  [[nodiscard]] static pointer open(const connection_setup& setup, stream_ptr link, connection_owner& owner);
+
+  connection(const connection_setup& setup, stream_ptr link, connection_owner& owner);
+  connection(const connection&) = delete;
+  connection& operator=(const connection&) = delete;
+  ~connection();
+
+  [[nodiscard]] format& protocol() const noexcept { return *format_; }
+  [[nodiscard]] std::shared_ptr<format> shared_protocol() const noexcept { return format_; }
+  [[nodiscard]] stream& link() const noexcept { return *stream_; }
+  [[nodiscard]] std::size_t max_frame_size() const noexcept { return max_frame_size_; }
+
+  // Writing: encode with a `writer` on `output()`, then `post` the frame.
+
+  [[nodiscard]] output_buffer& output() noexcept { return output_; }
+  [[nodiscard]] bool has_outbound_stages() const noexcept { return outbound_stages_; }
+
+  /// The frame leaves at the end of this turn, or once the pipeline is through with it, which may be at once.
+  void post(const frame_place& frame) {
+    if (outbound_stages_) [[unlikely]]
+      return stage(frame);
+    core_.before_sending(flush_);
+  }
+
+  /// False while more frames would only pile up. Writing is allowed all the same.
+  [[nodiscard]] bool has_room() const noexcept { return output_.size() < output_limit && !pipeline_busy_; }
+
+  /// The bytes that wait here or in the pipeline.
+  [[nodiscard]] std::size_t queued_bytes() const noexcept;
+
+  /// Once this is false, what is written is thrown away, and the input will end soon.
+  [[nodiscard]] bool writable() const noexcept { return write_error_ == 0; }
+
+  [[nodiscard]] bool takes_frames() const noexcept { return writable() && output_state_ == output_state::open; }
+
+  /// Whether the input ended with an error, so that the peer can no longer be reached either.
+  [[nodiscard]] bool was_reset() const noexcept { return read_error_ != 0; }
+
+  /// The kernel has the frames before this position.
+  [[nodiscard]] std::uint64_t written_position() const noexcept { return written_position_; }
+
+  /// From now on, what comes out of the outbound stages is thrown away.
+  void discard_staged() noexcept { discards_staged_ = true; }
+
+  /// While paused, no frame is delivered, and soon none is read.
+  void set_paused(bool paused) noexcept;
+
+  /// Sends all that was posted, ends the output, and waits for the peer to take it; then calls `on_finished`. Closing
+  /// with unread input would reset the connection, and could lose what was sent.
+  void finish() noexcept;
+
+ private:
+  friend class pipeline_runner;
+
+  static constexpr std::size_t output_limit = std::size_t{1} << 20;
+
+  enum class input_state : std::uint8_t { open, ending, ended };
+  enum class output_state : std::uint8_t { open, finishing, lingering, finished };
+
+  void on_received(const bytes& buffer, std::string_view data) noexcept override;
+  void on_input_ended(int error) noexcept override;
+  void on_sent(int error) noexcept override;
+  [[nodiscard]] landing_area landing() noexcept override;
+
+  [[nodiscard]] bool delivering() const noexcept { return owner_ != nullptr && !paused_ && !inbound_busy_; }
+  std::size_t deliver() noexcept;
+  void resume_input() { deliver(); }
+  void end_input(const std::optional<error>& cause) noexcept;
+  [[nodiscard]] std::optional<error> cause_of_end() const;
+
+  void stage(const frame_place& frame);
+  void flush();
+  void report_progress() noexcept;
+  void try_finish() noexcept;
+  void on_linger();
+
+  reactor& core_;
+  connection_owner* owner_;
+  std::shared_ptr<format> format_;
+  stream_ptr stream_;
+  std::shared_ptr<pipeline_runner> pipeline_;
+  std::size_t max_frame_size_;
+
+  frame_cutter cutter_;
+  input_state input_ = input_state::open;
+  bool paused_ = false;
+  bool inbound_stages_ = false;
+  bool inbound_busy_ = false;
+  bool peer_ended_ = false;
+  int read_error_ = 0;
+
+  output_buffer output_;
+  std::uint64_t written_position_ = 0;
+  output_state output_state_ = output_state::open;
+  bool sending_ = false;
+  bool outbound_stages_ = false;
+  bool pipeline_busy_ = false;
+  bool discards_staged_ = false;
+  int write_error_ = 0;
+
+  member_job<connection, &connection::flush> flush_{*this};
+  member_job<connection, &connection::resume_input> resume_input_{*this};
+  member_timer<connection, &connection::on_linger> linger_{*this, core_.timers()};
+};
+
+/// Throws `setup_error` if the options that every connection has make no sense.
+void check_connection_options(std::size_t max_frame_size, const ringmux::pipeline& stages, const format& protocol);
+
+}  // namespace ringmux::detail

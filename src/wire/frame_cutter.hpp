@@ -1,0 +1,68 @@
+// Cuts a stream of bytes into frames, however it arrives. It does no I/O.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <ringmux/wire/format.hpp>
+#include <ringmux/wire/reader.hpp>
+#include <span>
+
+namespace ringmux::detail {
+
+/// Whole frames are given from where they were received. Only what is left over is copied and held.
+class frame_cutter {
+ public:
+  frame_cutter(format& protocol, frame_kind incoming, std::size_t max_frame_size) noexcept;
+
+  /// `buffer` must stay as it is until `hold_rest`.
+  void feed(const bytes& buffer, std::string_view data);
+
+  /// The next whole frame, valid until any other member is called. Throws if the input is not this protocol, and then
+  /// must not be called again.
+  [[nodiscard]] std::optional<frame_view> next() {
+    if (frame_size_ == 0 && !rest_.empty()) {
+      const cut found = format_.cut_frame(rest_);
+      if (found.what != cut::verdict::frame || found.size < smallest_ || found.size > largest_) [[unlikely]]
+        return next_after(found);
+      frame_size_ = found.size;
+    }
+    if (frame_size_ == 0 || frame_size_ > rest_.size()) return next_from_queued();
+    const frame_view frame{{rest_.data(), frame_size_}, source_};
+    rest_.remove_prefix(std::exchange(frame_size_, 0));
+    return frame;
+  }
+
+  /// Lets go of the buffer that was fed, and of all memory if nothing is left.
+  void hold_rest();
+
+  [[nodiscard]] std::size_t held() const noexcept { return rest_.size() + queued_.size(); }
+
+  /// The bytes at which the input stands.
+  [[nodiscard]] std::string_view front() const noexcept { return rest_; }
+
+  /// If much of a frame is still to come, the room for it in `buffer()`. Data that is fed from there is not copied.
+  [[nodiscard]] std::span<char> landing();
+  [[nodiscard]] const bytes& buffer() const noexcept { return held_; }
+
+ private:
+  std::optional<frame_view> next_after(cut found);
+  std::optional<frame_view> next_from_queued();
+  void append(std::string_view data);
+  void reserve(std::size_t size);
+  [[nodiscard]] std::span<char> room() noexcept;
+
+  format& format_;
+  std::size_t smallest_;
+  std::size_t largest_;
+  std::size_t frame_size_ = 0;  // of the frame at the front, once known
+
+  std::string_view rest_;
+  const bytes* source_ = &held_;  // what `rest_` lies in
+  bytes held_;
+
+  // The part of a fed buffer that follows a frame which was completed in `held_`.
+  std::string_view queued_;
+  const bytes* queued_source_ = nullptr;
+};
+
+}  // namespace ringmux::detail

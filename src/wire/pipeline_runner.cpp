@@ -1,0 +1,178 @@
+#include "wire/pipeline_runner.hpp"
+
+#include <algorithm>
+#include <ringmux/reactor/sleep.hpp>
+
+namespace ringmux::detail {
+
+std::shared_ptr<pipeline_runner> pipeline_runner::attach(connection& owner, const connection_setup& setup) {
+  auto made = std::make_shared<pipeline_runner>(owner, setup);
+  const auto any_handles = [&made](direction way) {
+    return std::ranges::any_of(made->stages_, [way](const auto& each) { return each->handles(way); });
+  };
+  owner.inbound_stages_ = any_handles(direction::inbound);
+  owner.outbound_stages_ = any_handles(direction::outbound) || made->paced();
+  if (made->paced()) made->start_outbound();  // to wait out what is left of the previous connection's gap
+  return made;
+}
+
+pipeline_runner::pipeline_runner(connection& owner, const connection_setup& setup)
+    : connection_(&owner), incoming_(setup.incoming), tasks_(setup.stage_tasks), next_departure_(setup.next_departure) {
+  for (const stage& each : setup.stages) {
+    if (auto instance = each.instantiate()) stages_.push_back(std::move(instance));
+    const pace& pacing = each.pacing();
+    pacing_.gap = std::max(pacing_.gap, pacing.gap);
+    if (pacing.bytes_per_second > 0 &&
+        (pacing_.bytes_per_second == 0 || pacing.bytes_per_second < pacing_.bytes_per_second))
+      pacing_.bytes_per_second = pacing.bytes_per_second;
+  }
+}
+
+void pipeline_runner::detach() noexcept {
+  if (departing_size_ != 0) put_off_next_departure(departing_size_);
+  connection_ = nullptr;
+  outbound_.cancel();
+  inbound_.cancel();
+}
+
+// After any call to the owner or to a stage, the connection may be gone. The task is then cancelled, but it runs on
+// until it next suspends.
+
+task<> pipeline_runner::run_stages(passage& through) {
+  try {
+    for (std::size_t step = 0; step < stages_.size(); ++step) {
+      stage_instance& stage = *stages_[through.way == direction::inbound ? step : stages_.size() - 1 - step];
+      if (!stage.handles(through.way)) continue;
+      for (bytes& frame : through.frames) {
+        if (through.way == direction::inbound) through.current = frame;
+        task<> pending = stage.pass(through.way, frame, through.next);
+        if (pending.valid()) co_await pending;
+        if (connection_ == nullptr) co_return;
+      }
+      through.frames.clear();
+      std::swap(through.frames, through.next);
+      for (bytes& frame : through.frames) make_length_true(frame, through.way);
+    }
+  } catch (...) {
+    through.frames.clear();
+    through.failure = to_error(std::current_exception(), errc::failed, "a stage threw");
+  }
+}
+
+void pipeline_runner::make_length_true(bytes& frame, direction way) const {
+  if (frame.size() > connection_->max_frame_size_)
+    throw failure(errc::too_large,
+                  fmt::format("a stage made a frame of {} bytes, over the limit of {} (max_frame_size)", frame.size(),
+                              connection_->max_frame_size_));
+  const bool is_request = (way == direction::inbound) == (incoming_ == frame_kind::request);
+  const frame_kind kind = is_request ? frame_kind::request : frame_kind::reply;
+  const format& protocol = connection_->protocol();
+  // Others may share the frame, so the field is tried on a copy of the header first.
+  const std::size_t header = is_request ? protocol.traits().request_header : protocol.traits().reply_header;
+  const std::string_view before = frame.view().substr(0, header);
+  bytes after = before;
+  protocol.seal({bytes_access::writable(after), after.size()}, frame.size(), kind);
+  if (after == before) return;
+  if (!bytes_access::sole_owner(frame)) frame = frame.view();
+  std::ranges::copy(after.view(), bytes_access::writable(frame));
+}
+
+void pipeline_runner::pass_outbound(bytes frame) {
+  queued_bytes_ += frame.size();
+  queue_.push_back(std::move(frame));
+  if (!connection_->pipeline_busy_) start_outbound();
+}
+
+void pipeline_runner::start_outbound() {
+  connection_->pipeline_busy_ = true;
+  outbound_.start(run_outbound(shared_from_this()), tasks_);
+}
+
+task<> pipeline_runner::run_outbound([[maybe_unused]] std::shared_ptr<pipeline_runner> self) {
+  passage through{.way = direction::outbound, .frames = {}, .next = {}, .current = {}, .failure = {}};
+  while (true) {
+    // Let the next frame in early by as long as the stages last took, so that they do not add to the gap.
+    if (paced() && now() + stage_time_ < next_departure_) co_await sleep_until(next_departure_ - stage_time_);
+    if (queue_.empty()) break;
+    const std::size_t size = queue_.front().size();
+    through.next.clear();
+    through.frames.clear();
+    through.frames.push_back(std::move(queue_.front()));
+    queue_.pop_front();
+    const time_point began = paced() ? now() : time_point();
+    co_await run_stages(through);
+    if (connection_ == nullptr) co_return;
+    if (paced()) stage_time_ = now() - began;
+    if (!through.failure && through.frames.size() != 1) connection_->owner_->on_outbound_recount(through.frames.size());
+    if (connection_ == nullptr) co_return;
+    if (connection_->discards_staged_) through.frames.clear();
+    for (const bytes& frame : through.frames) {
+      if (paced()) {
+        co_await write_paced(frame);
+      } else {
+        write(frame);
+      }
+    }
+    queued_bytes_ -= size;
+    if (through.failure) {
+      connection_->owner_->on_staged(*through.failure);
+      through.failure.reset();
+    } else {
+      connection_->owner_->on_staged(connection_->output_.end_position());
+    }
+    if (connection_ != nullptr) connection_->try_finish();
+    if (connection_ == nullptr) co_return;
+  }
+  connection_->pipeline_busy_ = false;
+  connection_->owner_->on_progress();
+}
+
+void pipeline_runner::write(const bytes& frame) {
+  writer out(connection_->output_, connection_->max_frame_size_);
+  out.write(frame);
+  out.finish();
+  connection_->core_.before_sending(connection_->flush_);
+}
+
+task<> pipeline_runner::write_paced(const bytes& frame) {
+  if (now() < next_departure_) co_await sleep_until(next_departure_);
+  write(frame);
+  departing_size_ = frame.size();
+  while (connection_->sending_ || connection_->output_.has_frames()) co_await changed_.wait();
+  put_off_next_departure(std::exchange(departing_size_, 0));
+}
+
+void pipeline_runner::put_off_next_departure(std::size_t size) noexcept {
+  duration wait = pacing_.gap;
+  if (pacing_.bytes_per_second > 0)
+    wait =
+        std::max<duration>(wait, std::chrono::duration<double>(static_cast<double>(size) / pacing_.bytes_per_second));
+  next_departure_ = later(now(), wait);
+}
+
+void pipeline_runner::pass_inbound(bytes frame) {
+  connection_->inbound_busy_ = true;
+  inbound_.start(run_inbound(shared_from_this(), std::move(frame)), tasks_);
+}
+
+task<> pipeline_runner::run_inbound([[maybe_unused]] std::shared_ptr<pipeline_runner> self, bytes frame) {
+  passage through{.way = direction::inbound, .frames = {}, .next = {}, .current = {}, .failure = {}};
+  through.frames.push_back(std::move(frame));
+  co_await run_stages(through);
+  if (connection_ == nullptr) co_return;
+  const frame_view last_seen{through.current.view(), &through.current};
+  if (through.failure) {
+    connection_->owner_->on_inbound_failure(last_seen, *through.failure);
+  } else if (through.frames.size() != 1) {
+    connection_->owner_->on_inbound_recount(last_seen, through.frames.size());
+  }
+  for (const bytes& each : through.frames) {
+    while (connection_ != nullptr && connection_->paused_) co_await changed_.wait();
+    if (connection_ != nullptr) connection_->owner_->on_frame({each.view(), &each});
+  }
+  if (connection_ == nullptr) co_return;
+  connection_->inbound_busy_ = false;
+  connection_->core_.jobs().schedule(connection_->resume_input_);
+}
+
+}  // namespace ringmux::detail

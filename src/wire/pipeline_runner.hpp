@@ -1,0 +1,73 @@
+// Takes the frames of one connection through its stages, and keeps its pace.
+#pragma once
+
+#include <list>
+#include <memory>
+#include <ringmux/core/task_slot.hpp>
+#include <ringmux/core/wait_list.hpp>
+#include <vector>
+
+#include "wire/connection.hpp"
+
+namespace ringmux::detail {
+
+/// One frame at a time in each direction, which keeps the order through any suspension. While a direction is busy the
+/// connection has no room, or delivers nothing, so a slow stage pushes back. Its tasks share ownership of it, because
+/// a stage on a worker thread may outlast the connection.
+class pipeline_runner : public std::enable_shared_from_this<pipeline_runner> {
+ public:
+  [[nodiscard]] static std::shared_ptr<pipeline_runner> attach(connection& owner, const connection_setup& setup);
+
+  pipeline_runner(connection& owner, const connection_setup& setup);
+
+  void detach() noexcept;
+
+  void pass_outbound(bytes frame);
+  void pass_inbound(bytes frame);
+
+  /// The connection has written something, or is no longer paused.
+  void on_change() noexcept { changed_.wake_all(); }
+
+  [[nodiscard]] std::size_t queued_bytes() const noexcept { return queued_bytes_; }
+
+ private:
+  /// A frame on its way through the stages of one direction.
+  struct passage {
+    direction way;
+    frame_list frames;
+    frame_list next;
+    bytes current;
+    std::optional<error> failure;
+  };
+
+  [[nodiscard]] bool paced() const noexcept { return pacing_.gap.count() > 0 || pacing_.bytes_per_second > 0; }
+  [[nodiscard]] time_point now() const noexcept { return connection_->core_.io().now(); }
+
+  task<> run_stages(passage& through);
+  void make_length_true(bytes& frame, direction way) const;
+  void start_outbound();
+  task<> run_outbound(std::shared_ptr<pipeline_runner> self);
+  task<> write_paced(const bytes& frame);
+  void write(const bytes& frame);
+  void put_off_next_departure(std::size_t size) noexcept;
+  task<> run_inbound(std::shared_ptr<pipeline_runner> self, bytes frame);
+
+  connection* connection_;
+  frame_kind incoming_;
+  task_group& tasks_;
+  std::vector<std::unique_ptr<stage_instance>> stages_;
+
+  std::list<bytes, block_allocator<bytes>> queue_;
+  std::size_t queued_bytes_ = 0;
+
+  pace pacing_;
+  time_point& next_departure_;
+  std::size_t departing_size_ = 0;
+  std::chrono::nanoseconds stage_time_{};
+
+  wait_list changed_;
+  task_slot outbound_;
+  task_slot inbound_;
+};
+
+}  // namespace ringmux::detail

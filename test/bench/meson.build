@@ -1,0 +1,1 @@
+executable('echo_peer', 'echo_peer.cpp', dependencies: ringmux_dep)

@@ -1,0 +1,11 @@
+doctest_dep = dependency('doctest', include_type: 'system')
+test_main_dep = declare_dependency(
+  link_with: static_library('test_main', 'main.cpp', dependencies: doctest_dep),
+  dependencies: [doctest_dep, ringmux_dep],
+)
+
+subdir('bench')
+subdir('consumer')
+if build_tools
+  subdir('load')
+endif
