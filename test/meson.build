@@ -4,6 +4,9 @@ test_main_dep = declare_dependency(
   dependencies: [doctest_dep, ringmux_dep],
 )
 
+foreach layer : ['core', 'reactor', 'net', 'wire', 'client', 'server', 'protocols', 'testing']
+  subdir(layer)
+endforeach
 subdir('bench')
 subdir('consumer')
 if build_tools

@@ -6,6 +6,8 @@
 #include <sys/ioctl.h>
 #include <sys/un.h>
 
+#include <algorithm>
+
 namespace ringmux::detail {
 namespace {
 
@@ -53,6 +55,29 @@ void kernel_stream::shut_down() noexcept { ::shutdown(number(), SHUT_RDWR); }
 bool kernel_stream::all_acknowledged() const noexcept {
   int outstanding = 0;
   return ::ioctl(number(), SIOCOUTQ, &outstanding) != 0 || outstanding == 0;
+}
+
+void kernel_stream::keep_alive(duration timeout) noexcept {
+  // Half of the time passes in silence, and the rest in probes. The kernel counts whole seconds, up to 32,767.
+  const auto seconds = static_cast<int>(std::clamp<std::int64_t>(timeout / std::chrono::seconds(1), 2, 32'767));
+  const int probes = std::min(seconds - (seconds / 2), 5);
+  const int interval = (seconds - (seconds / 2)) / probes;
+  const int silence = seconds - (probes * interval);
+  const int on = 1;
+  ::setsockopt(number(), IPPROTO_TCP, TCP_KEEPIDLE, &silence, sizeof silence);
+  ::setsockopt(number(), IPPROTO_TCP, TCP_KEEPINTVL, &interval, sizeof interval);
+  ::setsockopt(number(), IPPROTO_TCP, TCP_KEEPCNT, &probes, sizeof probes);
+  ::setsockopt(number(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+}
+
+duration kernel_stream::unanswered_for() const noexcept {
+  // TCP_USER_TIMEOUT would also end a connection whose peer has only closed its window. Such a peer answers each
+  // probe, which resets these counts; one may be on its way at any moment, so it takes two.
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  if (::getsockopt(number(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return {};
+  if (info.tcpi_retransmits < 2 && info.tcpi_probes < 2) return {};
+  return std::chrono::milliseconds(info.tcpi_last_ack_recv);
 }
 
 socket_address kernel_stream::peer_address() const noexcept { return ask_address(number(), ::getpeername); }

@@ -23,6 +23,8 @@ class kernel_stream : public stream {
  public:
   void end_output() noexcept final;
   [[nodiscard]] bool all_acknowledged() const noexcept final;
+  void keep_alive(duration timeout) noexcept final;
+  [[nodiscard]] duration unanswered_for() const noexcept final;
   [[nodiscard]] socket_address local_address() const noexcept final { return local_address_of(socket_); }
   [[nodiscard]] socket_address peer_address() const noexcept final;
 

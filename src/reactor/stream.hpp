@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <ringmux/core/bytes.hpp>
+#include <ringmux/core/time.hpp>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -102,6 +103,12 @@ class stream {
 
   /// Whether the peer has acknowledged all that was sent.
   [[nodiscard]] virtual bool all_acknowledged() const noexcept = 0;
+
+  /// Has the peer probed while the connection is idle, so that the input ends if it has been gone for `timeout`.
+  virtual void keep_alive(duration timeout) noexcept = 0;
+
+  /// For how long the peer has answered nothing although it was asked to. A peer that is only not reading answers.
+  [[nodiscard]] virtual duration unanswered_for() const noexcept = 0;
 
   [[nodiscard]] virtual socket_address local_address() const noexcept = 0;
   [[nodiscard]] virtual socket_address peer_address() const noexcept = 0;

@@ -1,0 +1,6 @@
+sources += files(
+  'address.cpp',
+  'dial.cpp',
+  'listen.cpp',
+  'resolve.cpp',
+)

@@ -1,0 +1,15 @@
+sources += files(
+  'blocking.cpp',
+  'cpu_quota.cpp',
+  'kernel_host.cpp',
+  'kernel_socket.cpp',
+  'reactor.cpp',
+  'reactor_set.cpp',
+  'runtime.cpp',
+  'timer_queue.cpp',
+  'uring/buffer_group.cpp',
+  'uring/ring.cpp',
+  'uring/socket_stream.cpp',
+  'uring/uring_driver.cpp',
+  'worker_pool.cpp',
+)

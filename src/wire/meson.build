@@ -1,0 +1,8 @@
+sources += files(
+  'codec.cpp',
+  'connection.cpp',
+  'frame_cutter.cpp',
+  'hex_log.cpp',
+  'output_buffer.cpp',
+  'pipeline_runner.cpp',
+)
