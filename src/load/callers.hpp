@@ -1,0 +1,38 @@
+// The callers of one core: each makes one call after another and checks its reply.
+#pragma once
+
+#include <ringmux/ringmux.hpp>
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "tally.hpp"
+
+namespace ringmux::load {
+
+/// The same for every core. Read-only during the run.
+struct plan {
+  std::size_t callers = 0;
+  std::size_t size = 0;
+  std::uint64_t first_token = 0;
+  std::chrono::steady_clock::time_point warmup_end;
+  /// No call starts after this, but those in flight are waited for, or a stall at the end would go unseen.
+  std::chrono::steady_clock::time_point end;
+};
+
+struct core_report {
+  tally counts;
+  std::chrono::steady_clock::time_point last_right_reply;
+  /// The process's CPU time when this core saw the warm-up end.
+  std::optional<std::chrono::nanoseconds> cpu_time_at_start;
+};
+
+/// Runs this core's share of the plan's callers. They give up if the target has been unreachable from the start.
+task<core_report> run_callers(pool<seq>& target, const plan& shared);
+
+/// User and system time of all threads.
+[[nodiscard]] std::chrono::nanoseconds process_cpu_time() noexcept;
+
+}  // namespace ringmux::load

@@ -1,0 +1,36 @@
+#include "histogram.hpp"
+
+#include <cmath>
+#include <numeric>
+
+namespace ringmux::load {
+
+void histogram::merge(const histogram& other) noexcept {
+  for (std::size_t bucket = 0; bucket < buckets_.size(); ++bucket) buckets_[bucket] += other.buckets_[bucket];
+  max_ = std::max(max_, other.max_);
+}
+
+std::uint64_t histogram::count() const noexcept {
+  return std::accumulate(buckets_.begin(), buckets_.end(), std::uint64_t{0});
+}
+
+std::chrono::nanoseconds histogram::percentile(double fraction) const noexcept {
+  const std::uint64_t total = count();
+  // The product is inexact, and a hair above a whole number would round up to the wrong sample.
+  const double place = std::ceil(fraction * static_cast<double>(total) * (1 - 1e-15));
+  const auto rank = std::max<std::uint64_t>(static_cast<std::uint64_t>(place), 1);
+  if (rank >= total) return max_;
+
+  std::size_t bucket = 0;
+  for (std::uint64_t seen = buckets_[0]; seen < rank;) seen += buckets_[++bucket];
+  return std::min(middle_of(bucket), max_);
+}
+
+std::chrono::nanoseconds histogram::middle_of(std::size_t bucket) noexcept {
+  const std::uint64_t shift = bucket < split ? 0 : (bucket / split) - 1;
+  const std::uint64_t lowest = (bucket - (shift * split)) << shift;
+  const std::uint64_t width = std::uint64_t{1} << shift;
+  return std::chrono::nanoseconds{static_cast<std::int64_t>(lowest + (width / 2))};
+}
+
+}  // namespace ringmux::load

@@ -1,0 +1,14 @@
+// The tool's two streams: results on stdout, complaints on stderr.
+#pragma once
+
+#include <string_view>
+
+namespace ringmux::load {
+
+/// Flushes, since a script may be waiting for it. Throws `std::system_error` if it cannot be written.
+void print_result(std::string_view text);
+
+/// One line, with the tool's name in front and control characters escaped.
+void complain(std::string_view cause);
+
+}  // namespace ringmux::load

@@ -1,0 +1,214 @@
+// The real executable against real servers on loopback.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <mutex>
+#include <nlohmann/json.hpp>
+#include <ringmux/ringmux.hpp>
+#include <set>
+
+#include "child_process.hpp"
+
+namespace ringmux::load {
+namespace {
+
+using namespace std::chrono_literals;
+using nlohmann::json;
+
+constexpr const char* any_port = "127.0.0.1:0";
+
+ended_process run_tool(std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), RINGMUX_LOAD_PATH);
+  return child_process{std::move(arguments)}.wait();
+}
+
+std::uint64_t count_at(const json& object, const char* key) { return object.at(key).get<std::uint64_t>(); }
+
+double figure_at(const json& object, const char* key) { return object.at(key).get<double>(); }
+
+bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+/// A short run, unless `arguments` says otherwise. Checks what must hold for every report.
+json report_of(std::vector<std::string> arguments, int status) {
+  arguments.insert(arguments.begin(), {"--json", "--warmup", "0", "--duration", "100ms", "--timeout", "20s"});
+  const ended_process tool = run_tool(std::move(arguments));
+  INFO(tool.out, tool.err);
+  REQUIRE(tool.status == status);
+  json report = json::parse(tool.out);
+  std::uint64_t ended = count_at(report, "ok") + count_at(report, "mismatched");
+  for (const json& count : report.at("errors")) ended += count.get<std::uint64_t>();
+  CHECK(count_at(report, "calls") == ended);
+  CHECK(ended > 0);
+  CHECK((status == 0) == (count_at(report, "ok") == ended));
+  return report;
+}
+
+void check_complaint(std::vector<std::string> arguments, int status, std::string_view cause) {
+  const ended_process tool = run_tool(std::move(arguments));
+  INFO(tool.err);
+  CHECK(tool.status == status);
+  CHECK(tool.out.empty());
+  CHECK(tool.err.starts_with("ringmux-load: "));
+  CHECK(tool.err.find('\n') == tool.err.size() - 1);
+  CHECK(contains(tool.err, cause));
+}
+
+TEST_CASE("against its own server every call is right, whether or not there is a core to spare") {
+  for (const char* cores : {"1", "all"}) {
+    const json report = report_of({"--cores", cores}, 0);
+    const json& latency = report.at("latency_us");
+    CHECK(count_at(report, "ok") >= 256);
+    CHECK(figure_at(report, "rate") * figure_at(report, "elapsed_s") == doctest::Approx(figure_at(report, "ok")));
+    CHECK(figure_at(report, "cpu_ns_per_call") > 0);
+    CHECK(figure_at(latency, "p50") > 0);
+    CHECK(figure_at(latency, "p50") <= figure_at(latency, "max"));
+    CHECK_FALSE(report.at("driver").get<std::string>().empty());
+  }
+}
+
+TEST_CASE("any size works, from nothing to more than the library's default frame limit") {
+  for (const char* size : {"0", "3", "64KiB", "65MiB"}) {
+    CHECK(count_at(report_of({"--size", size, "--duration", "1ms"}, 0), "ok") > 0);
+  }
+}
+
+TEST_CASE("without --json it prints a summary and nothing else") {
+  const ended_process tool = run_tool({"--warmup", "10 ms", "--duration", "0.05S", "--callers", "1k"});
+  CHECK(tool.status == 0);
+  CHECK(tool.err.empty());
+  CHECK(contains(tool.out, "1,000 callers"));
+  CHECK(contains(tool.out, " ok, 0 mismatched, 0 errors\n"));
+}
+
+TEST_CASE("the server sees exactly the calls that are reported, each with a token of its own") {
+  std::mutex guard;
+  std::multiset<std::string> seen;
+  runtime cores;
+  const auto recorder = serve<seq>(cores, any_port, [&](bytes request) {
+    const std::scoped_lock lock{guard};
+    seen.emplace(request.view());
+    return request;
+  });
+  const json report = report_of({recorder.address(), "--callers", "7", "--cores", "all"}, 0);
+
+  const std::scoped_lock lock{guard};
+  CHECK(seen.size() == count_at(report, "calls"));
+  CHECK((std::ranges::adjacent_find(seen) == seen.end()));
+}
+
+TEST_CASE("right replies in the warm-up are not counted") {
+  std::atomic<std::uint64_t> seen = 0;
+  runtime cores;
+  const auto counter = serve<seq>(cores, any_port, [&](bytes request) {
+    ++seen;
+    return request;
+  });
+  const json report = report_of({counter.address(), "--callers", "1", "--warmup", "500ms", "--duration", "1ms"}, 0);
+  CHECK(count_at(report, "calls") < seen.load());
+}
+
+TEST_CASE("a server that swaps two callers' bodies once is caught, even in the warm-up") {
+  std::vector<bytes> first_two;
+  runtime one_core{{.cores = 1}};
+  const auto swapper = serve<seq>(one_core, any_port, [&](bytes request) -> task<bytes> {
+    const std::size_t place = first_two.size();
+    if (place == 2) co_return request;
+    first_two.push_back(request);
+    while (first_two.size() < 2) co_await sleep(1ms);
+    co_return first_two[1 - place];
+  });
+  const json report = report_of({swapper.address(), "--callers", "8", "--warmup", "100ms"}, 1);
+  CHECK(count_at(report, "mismatched") == 2);
+  CHECK(count_at(report, "ok") == count_at(report, "calls") - 2);
+}
+
+TEST_CASE("calls that outlast the run are waited for, and their timeouts show in the latency") {
+  runtime cores;
+  const auto stalled = serve<seq>(cores, any_port, [](bytes request) -> task<bytes> {
+    co_await sleep(1h);
+    co_return request;
+  });
+  const json report = report_of({stalled.address(), "--callers", "5", "--duration", "1ms", "--timeout", "100ms"}, 1);
+  CHECK(count_at(report, "calls") == 5);
+  CHECK(count_at(report.at("errors"), "timed_out") == 5);
+  CHECK(figure_at(report, "rate") == 0);
+  CHECK(figure_at(report.at("latency_us"), "p50") > 99'000);
+  CHECK(contains(report.at("causes").at("timed_out").get<std::string>(), "100ms"));
+}
+
+TEST_CASE("serve prints its address, echoes, refuses a port in use, and ends cleanly on a signal") {
+  for (const int signal : {SIGINT, SIGTERM}) {
+    child_process echo{{RINGMUX_LOAD_PATH, "serve", any_port}};
+    const std::string address = echo.read_line();
+    CHECK(report_of({address}, 0).at("settings").at("target").get<std::string>() == address);
+    check_complaint({"serve", address}, 2, "in use");
+
+    echo.send_signal(signal);
+    const ended_process ended = echo.wait();
+    CHECK(ended.status == 0);
+    CHECK(ended.out.empty());
+  }
+}
+
+TEST_CASE("a server that dies during the run does not end it early, and its errors are counted") {
+  std::atomic<int> seen = 0;
+  runtime cores;
+  std::optional doomed = serve<seq>(cores, any_port, [&](bytes request) {
+    // With one caller, the second request shows that the first reply arrived.
+    ++seen;
+    seen.notify_one();
+    return request;
+  });
+  const auto start = std::chrono::steady_clock::now();
+  child_process tool{{RINGMUX_LOAD_PATH, doomed->address(), "--callers=1", "--warmup=0", "--duration=1s", "--json"}};
+  seen.wait(0);
+  seen.wait(1);
+  doomed.reset();
+
+  const ended_process ended = tool.wait();
+  CHECK(ended.status == 1);
+  CHECK(std::chrono::steady_clock::now() - start >= 1s);
+  const json report = json::parse(ended.out);
+  CHECK(count_at(report, "ok") > 0);
+  CHECK(count_at(report.at("errors"), "unreachable") > 0);
+}
+
+TEST_CASE("an unreachable target gets one line, without waiting out the run") {
+  runtime cores;
+  const std::string vacated = serve<seq>(cores, any_port, [](bytes request) { return request; }).address();
+
+  const auto start = std::chrono::steady_clock::now();
+  check_complaint({vacated, "--duration", "20s"}, 1, vacated);
+  const json report = report_of({vacated, "--callers", "3", "--duration", "20s"}, 1);
+  CHECK(count_at(report.at("errors"), "unreachable") == 3);
+  CHECK(std::chrono::steady_clock::now() - start < 15s);
+}
+
+TEST_CASE("wrong usage gets one line and status 2, whatever was typed") {
+  check_complaint({"--calers", "4"}, 2, "--calers");
+  check_complaint({"--duration", "5 parsecs", "--json"}, 2, "parsecs");
+  check_complaint({"--size", "\x1b[2J\n"}, 2, R"('\x1b[2J\n')");
+  check_complaint({"127.0.0.1"}, 2, "HOST:PORT");
+  check_complaint({"127.0.0.1:65536"}, 2, "port");
+  check_complaint({""}, 2, "address");
+  check_complaint({"serve"}, 2, "ADDRESS");
+}
+
+TEST_CASE("a result that cannot be written is not a success") {
+  const ended_process tool =
+      child_process{{"/bin/sh", "-c", R"("$0" --warmup 0 --duration 1ms >/dev/full)", RINGMUX_LOAD_PATH}}.wait();
+  CHECK(tool.status == 2);
+  CHECK(contains(tool.err, "cannot write to stdout"));
+}
+
+TEST_CASE("--help goes to stdout, and shows both ways to run it") {
+  const ended_process tool = run_tool({"--help"});
+  CHECK(tool.status == 0);
+  CHECK(contains(tool.out, "--callers"));
+  CHECK(contains(tool.out, "ringmux-load serve "));
+}
+
+}  // namespace
+}  // namespace ringmux::load
