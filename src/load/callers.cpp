@@ -1,7 +1,5 @@
 #include "callers.hpp"
 
-#include <algorithm>
-#include <ctime>
 #include <utility>
 
 #include "request_body.hpp"
@@ -64,7 +62,6 @@ class crowd {
   /// Returns false, and records nothing, during the warm-up.
   bool record_latency(clock::time_point started, clock::time_point ended) {
     if (ended < plan_.warmup_end) return false;
-    if (!report_.cpu_time_at_start) report_.cpu_time_at_start = process_cpu_time();
     report_.counts.latency.record(ended - started);
     return true;
   }
@@ -87,12 +84,6 @@ task<core_report> run_callers(pool<seq>& target, const plan& shared) {
   for (std::size_t i = this_core(); i < shared.callers; i += core_count()) callers.spawn(here.caller());
   co_await callers.join();
   co_return std::move(here).take_report();
-}
-
-std::chrono::nanoseconds process_cpu_time() noexcept {
-  timespec time{};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
 }
 
 }  // namespace ringmux::load

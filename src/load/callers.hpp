@@ -6,7 +6,6 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
 #include "tally.hpp"
 
@@ -25,14 +24,9 @@ struct plan {
 struct core_report {
   tally counts;
   std::chrono::steady_clock::time_point last_right_reply;
-  /// The process's CPU time when this core saw the warm-up end.
-  std::optional<std::chrono::nanoseconds> cpu_time_at_start;
 };
 
 /// Runs this core's share of the plan's callers. They give up if the target has been unreachable from the start.
 task<core_report> run_callers(pool<seq>& target, const plan& shared);
-
-/// User and system time of all threads.
-[[nodiscard]] std::chrono::nanoseconds process_cpu_time() noexcept;
 
 }  // namespace ringmux::load

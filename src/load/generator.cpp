@@ -1,6 +1,7 @@
 #include "generator.hpp"
 
 #include <algorithm>
+#include <ctime>
 #include <random>
 #include <vector>
 
@@ -37,29 +38,40 @@ plan plan_for(const load_settings& settings) {
           .end = warmup_end + settings.duration};
 }
 
+std::chrono::nanoseconds process_cpu_time() noexcept {
+  timespec time{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
+}
+
+task<> read_cpu_time_at(time_point when, std::chrono::nanoseconds& reading) {
+  co_await sleep_until(when);
+  reading = process_cpu_time();
+}
+
 task<measurement> measure(std::string address, const load_settings& settings) {
   pool<seq> target{address, options_for(settings)};
   const plan shared = plan_for(settings);
+  auto cpu_time_at_start = process_cpu_time();
+  scope warming_up;
+  if (settings.warmup.count() > 0) warming_up.spawn(read_cpu_time_at(shared.warmup_end, cpu_time_at_start));
   const std::vector<core_report> reports = co_await on_each_core([&] { return run_callers(target, shared); });
-  const auto cpu_time_at_end = process_cpu_time();
 
   measurement found;
+  found.cpu_time = process_cpu_time() - cpu_time_at_start;
   found.address = std::move(address);
   found.driver = driver_name();
   found.elapsed = settings.duration;
   for (const core_report& report : reports) {
     found.counts.merge(report.counts);
     found.elapsed = std::max(found.elapsed, report.last_right_reply - shared.warmup_end);
-    found.cpu_time = std::max(found.cpu_time, cpu_time_at_end - report.cpu_time_at_start.value_or(cpu_time_at_end));
   }
   co_return found;
 }
 
 task<measurement> serve_and_measure(const load_settings& settings) {
   const auto own_server = serve<seq>(own_address, echo{}, echo_options());
-  std::string address = own_server.address();
-  task<measurement> measuring = measure(std::move(address), settings);
-  co_return co_await std::move(measuring);
+  co_return co_await measure(own_server.address(), settings);
 }
 
 }  // namespace

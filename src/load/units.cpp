@@ -7,7 +7,6 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
-#include <memory>
 #include <span>
 
 #include "usage_error.hpp"
@@ -53,9 +52,9 @@ double parse_quantity(std::string_view text, std::span<const unit> units, std::s
     return usage_error{fmt::format("'{}' {}; write it like {}", text, cause, examples)};
   };
   const std::string_view typed = trim(text);
-  const char* const end = std::to_address(typed.end());
+  const char* const end = typed.data() + typed.size();
   double number = 0;
-  const auto [rest, status] = std::from_chars(std::to_address(typed.begin()), end, number);
+  const auto [rest, status] = std::from_chars(typed.data(), end, number);
   if (status == std::errc::result_out_of_range) throw mistake("is out of range");
   if (status != std::errc{} || !std::isfinite(number)) throw mistake("is not a number");
   if (number < 0) throw mistake("is negative");

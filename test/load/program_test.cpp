@@ -109,6 +109,20 @@ TEST_CASE("right replies in the warm-up are not counted") {
   CHECK(count_at(report, "calls") < seen.load());
 }
 
+TEST_CASE("CPU time runs from the end of the warm-up, not from the start or from the first reply") {
+  const auto cpu_seconds = [](const json& report) {
+    return figure_at(report, "cpu_ns_per_call") * figure_at(report, "calls") / 1e9;
+  };
+  // There are two threads, the callers' and the server's, and neither can use more time than passes.
+  const auto start = std::chrono::steady_clock::now();
+  const json warm = report_of({"--callers", "1", "--warmup", "500ms", "--duration", "1ms"}, 0);
+  const std::chrono::duration<double> after_warmup = std::chrono::steady_clock::now() - start - 500ms;
+  CHECK(cpu_seconds(warm) < 2 * after_warmup.count());
+
+  // One call, which has to copy its body at least four times: no memory takes under a millisecond for each.
+  CHECK(cpu_seconds(report_of({"--callers", "1", "--size", "32MiB", "--duration", "1ns"}, 0)) > 0.004);
+}
+
 TEST_CASE("a server that swaps two callers' bodies once is caught, even in the warm-up") {
   std::vector<bytes> first_two;
   runtime one_core{{.cores = 1}};
