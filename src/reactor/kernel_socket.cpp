@@ -68,16 +68,27 @@ void kernel_stream::keep_alive(duration timeout) noexcept {
   ::setsockopt(number(), IPPROTO_TCP, TCP_KEEPINTVL, &interval, sizeof interval);
   ::setsockopt(number(), IPPROTO_TCP, TCP_KEEPCNT, &probes, sizeof probes);
   ::setsockopt(number(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+  // While there is output, retransmissions and window probes take the place of those probes, and they back off to two
+  // minutes apart. Linux 6.15 added a way to cap that, from one second up; earlier kernels refuse it.
+  constexpr int tcp_rto_max_ms = 44;
+  const int longest_gap = std::clamp(seconds * 250, 1'000, 120'000);
+  ::setsockopt(number(), IPPROTO_TCP, tcp_rto_max_ms, &longest_gap, sizeof longest_gap);
 }
 
 duration kernel_stream::unanswered_for() const noexcept {
   // TCP_USER_TIMEOUT would also end a connection whose peer has only closed its window. Such a peer answers each
-  // probe, which resets these counts; one may be on its way at any moment, so it takes two.
+  // probe, which resets their count; one may be on its way at any moment, so it takes two.
   tcp_info info{};
   socklen_t size = sizeof info;
   if (::getsockopt(number(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return {};
-  if (info.tcpi_retransmits < 2 && info.tcpi_probes < 2) return {};
-  return std::chrono::milliseconds(info.tcpi_last_ack_recv);
+  // Data that acknowledges nothing new does not count as an acknowledgement, but is an answer all the same.
+  const std::chrono::milliseconds silence(std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv));
+  if (info.tcpi_probes >= 2) return silence;
+  // A peer that is short of memory drops what is sent again, yet answers it, and that does not reset the count. So the
+  // last retransmission must have had time to be answered, and not have been.
+  const std::chrono::milliseconds since_sent(info.tcpi_last_data_sent);
+  const std::chrono::microseconds round_trip(info.tcpi_rtt + (std::int64_t{4} * info.tcpi_rttvar));
+  return info.tcpi_retransmits >= 2 && since_sent > round_trip && silence > since_sent ? silence : duration();
 }
 
 socket_address kernel_stream::peer_address() const noexcept { return ask_address(number(), ::getpeername); }
