@@ -6,6 +6,8 @@
 #include <ringmux/core/event.hpp>
 #include <ringmux/core/scheduler.hpp>
 
+#include "core/simulated_thread.hpp"
+
 // A bare futex, because std::atomic::notify_one may not be called on an object that the waiter has destroyed, while a
 // futex wake on such an address is at worst a spurious wake-up for its next user.
 
@@ -17,6 +19,8 @@ void event::set() noexcept {
 }
 
 void event::wait() noexcept {
+  if (simulated_thread::current != nullptr)
+    return simulated_thread::current->block_until([this] { return phase_.load() == raised; });
   scheduler* const here = current_scheduler;
   const timespec errand_interval{.tv_sec = 0, .tv_nsec = 200'000};
   phase seen = clear;

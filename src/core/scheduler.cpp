@@ -4,6 +4,8 @@
 #include <ringmux/core/scheduler.hpp>
 #include <thread>
 
+#include "core/simulated_thread.hpp"
+
 namespace ringmux::detail {
 
 constinit thread_local scheduler* current_scheduler = nullptr;
@@ -72,6 +74,7 @@ void scheduler::run_errand(function_ref<bool()> errand) noexcept {
     errand();
     return;
   }
+  if (simulated_thread::current != nullptr && simulated_thread::current->run_errand(*this, errand)) return;
   // Errands have a mailbox of their own, which a core serves even while it is itself blocked on an errand.
   errand_job sent(errand);
   if (errands_.push(sent) == delivery::refused) return;

@@ -18,9 +18,8 @@ namespace {
 }  // namespace
 
 std::vector<listening_socket> listen_on(reactor_set& reactors, const address& where) {
-  future<result<socket_addresses>> lookup = resolve(reactors, where);
-  block_until_done(lookup.checked());
-  result<socket_addresses> found = lookup.take();
+  result<socket_addresses> found =
+      where.literal ? socket_addresses{*where.literal} : reactors.world().resolve(where.host, where.port);
   if (!found) throw setup_error(fmt::format("cannot listen on {}: {}", where.text, found.error()));
 
   std::vector<listening_socket> sockets;

@@ -8,8 +8,8 @@
 
 namespace ringmux::detail {
 
-/// Any thread. Listens on every address of a name that this machine has, all on one port; for a name, it blocks until a
-/// worker has looked that up. Throws `setup_error`.
+/// Any thread. Listens on every address of a name that this machine has, all on one port; for a name, it blocks to
+/// look that up. Throws `setup_error`.
 [[nodiscard]] std::vector<listening_socket> listen_on(reactor_set& reactors, const address& where);
 
 }  // namespace ringmux::detail

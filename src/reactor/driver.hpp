@@ -49,6 +49,8 @@ class acceptor {
 
 using acceptor_ptr = std::unique_ptr<acceptor, acceptor::closer>;
 
+class driver;
+
 /// The part of the seam that the cores of a runtime share. Any thread may use it.
 class host {
  public:
@@ -56,10 +58,13 @@ class host {
 
   virtual ~host() = default;
 
+  /// For the core that this thread is about to be. Throws `std::system_error`.
+  [[nodiscard]] virtual std::unique_ptr<driver> make_driver() = 0;
+
   /// Runs `work` on a thread that may block. Look-ups never wait behind user code.
   virtual void run_on_worker(job& work, errand kind) = 0;
 
-  /// Blocks, so it belongs on a worker. Never gives an empty list.
+  /// Blocks, so once a program is set up it belongs on a worker. Never gives an empty list.
   [[nodiscard]] virtual result<std::vector<socket_address>> resolve(const std::string& name, std::uint16_t port) = 0;
 
   /// Throws `std::system_error`.
@@ -92,7 +97,8 @@ class driver {
   /// Cheap enough to spin on.
   virtual bool poll() noexcept = 0;
 
-  /// Sleeps until something completes, `wake` is called, or the time comes. The next `poll` delivers it.
+  /// Sleeps until something completes, `wake` is called, or the time comes, and perhaps less. The next `poll`
+  /// delivers it.
   virtual void wait(time_point until) noexcept = 0;
 
   /// Any thread.

@@ -25,7 +25,8 @@ class kernel_driver : public driver {
   std::mt19937_64 random_{std::random_device{}()};
 };
 
-/// Must be called on the thread that will use the driver. Throws `std::system_error` if the kernel refuses.
+/// These must be called on the thread that will use the driver. They throw `std::system_error` if the kernel refuses.
 [[nodiscard]] std::unique_ptr<driver> make_uring_driver();
+[[nodiscard]] std::unique_ptr<driver> make_epoll_driver();
 
 }  // namespace ringmux::detail

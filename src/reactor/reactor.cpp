@@ -23,17 +23,29 @@ void relax() noexcept {
 
 reactor::reactor(reactor_set& set, std::size_t index) : set_(set), index_(index), jobs_(scheduler::acquire(*this)) {}
 
-void reactor::run(std::unique_ptr<driver> io) noexcept {
-  driver_ = std::move(io);
+void reactor::run() noexcept {
   current_scheduler = jobs_.get();
   while (!stopping_) {
     turn();
     if (!driver_->poll() && !has_work() && !stopping_ && !spin()) sleep();
   }
-  wind_down();
+  for (wind_down_state state = wind_down(); state != wind_down_state::ended; state = wind_down())
+    if (state == wind_down_state::waiting_for_sockets) sleep();
   current_scheduler = nullptr;
   driver_.reset();
 }
+
+bool reactor::step() noexcept {
+  if (!stopping_) {
+    turn();
+    driver_->poll();
+  } else if (wind_down() == wind_down_state::ended) {
+    driver_.reset();
+  }
+  return driver_ != nullptr;
+}
+
+time_point reactor::next_step() const noexcept { return has_work() || stopping_ ? time_point::min() : timers_.next(); }
 
 void reactor::turn() noexcept {
   jobs_->run_ready();
@@ -101,17 +113,12 @@ void reactor::sleep() noexcept {
   driver_->poll();
 }
 
-void reactor::wind_down() noexcept {
-  while (true) {
-    jobs_->evict_residents();
-    turn();
-    if (driver_->poll() || has_work()) continue;
-    if (driver_->sockets() > 0) {
-      sleep();
-    } else if (jobs_->try_close()) {
-      return;
-    }
-  }
+reactor::wind_down_state reactor::wind_down() noexcept {
+  jobs_->evict_residents();
+  turn();
+  if (driver_->poll() || has_work()) return wind_down_state::busy;
+  if (driver_->sockets() > 0) return wind_down_state::waiting_for_sockets;
+  return jobs_->try_close() ? wind_down_state::ended : wind_down_state::busy;
 }
 
 void reactor::on_unhandled(std::exception_ptr thrown) noexcept { set_.on_unhandled(std::move(thrown)); }

@@ -38,11 +38,23 @@ class reactor final : public event_loop {
   /// due, since a call that has expired must not leave.
   void send_early() noexcept;
 
+  /// Comes before the core runs, on the thread that will run it.
+  void attach(std::unique_ptr<driver> io) noexcept { driver_ = std::move(io); }
+
   /// Makes this thread the core until `stop` is called and everything on it has ended.
-  void run(std::unique_ptr<driver> io) noexcept;
+  void run() noexcept;
   void stop() noexcept { stopping_ = true; }
 
+  /// In place of `run`, for a simulation that has made this the current core: one pass of the loop, which never waits.
+  /// False once the core has ended.
+  [[nodiscard]] bool step() noexcept;
+
+  /// When `step` next has something to do, if the driver completes nothing before.
+  [[nodiscard]] time_point next_step() const noexcept;
+
  private:
+  enum class wind_down_state : std::uint8_t { busy, waiting_for_sockets, ended };
+
   void wake() noexcept override { driver_->wake(); }
   void on_unhandled(std::exception_ptr thrown) noexcept override;
 
@@ -53,7 +65,7 @@ class reactor final : public event_loop {
   [[nodiscard]] bool has_work() const noexcept;
   [[nodiscard]] bool spin() noexcept;
   void sleep() noexcept;
-  void wind_down() noexcept;
+  [[nodiscard]] wind_down_state wind_down() noexcept;
 
   reactor_set& set_;
   std::size_t index_;

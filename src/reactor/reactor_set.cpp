@@ -5,7 +5,7 @@
 #include <ringmux/core/log.hpp>
 #include <system_error>
 
-#include "reactor/kernel_driver.hpp"
+#include "reactor/simulator.hpp"
 
 namespace ringmux::detail {
 namespace {
@@ -14,10 +14,11 @@ constinit thread_local const reactor_set* working_for = nullptr;
 
 }  // namespace
 
-reactor_set::worker_mark::worker_mark(const reactor_set* set) noexcept { working_for = set; }
-reactor_set::worker_mark::~worker_mark() { working_for = nullptr; }
+reactor_set::worker_mark::worker_mark(const reactor_set* set) noexcept : outer_(std::exchange(working_for, set)) {}
+reactor_set::worker_mark::~worker_mark() { working_for = outer_; }
 
-reactor_set::reactor_set(std::unique_ptr<host> world, std::size_t cores) : world_(std::move(world)), threads_(cores) {
+reactor_set::reactor_set(std::unique_ptr<host> world, std::size_t cores, std::string driver_reason)
+    : world_(std::move(world)), threads_(cores), driver_reason_(std::move(driver_reason)) {
   for (std::size_t core = 0; core < cores; ++core) reactors_.push_back(std::make_unique<reactor>(*this, core));
 }
 
@@ -41,25 +42,25 @@ std::size_t reactor_set::nearest_core() noexcept {
   return next_core_.fetch_add(1, std::memory_order_relaxed) % size();
 }
 
-std::unique_ptr<driver> reactor_set::make_driver() {
-  try {
-    std::unique_ptr<driver> made = make_uring_driver();
-    if (driver_name_.empty()) driver_name_ = made->name();
-    return made;
-  } catch (const std::system_error& refusal) {
-    throw setup_error(fmt::format(
-        "cannot start a reactor ({}): ringmux needs Linux 6.1 or later, with io_uring allowed by the container's "
-        "seccomp profile and by kernel.io_uring_disabled",
-        refusal.what()));
-  }
+void reactor_set::attach_driver(std::size_t core) {
+  std::unique_ptr<driver> made = world_->make_driver();
+  if (core == 0) driver_name_ = made->name();
+  (*this)[core].attach(std::move(made));
 }
 
-void reactor_set::start_threads(std::size_t first) {
+void reactor_set::start(std::size_t first) {
+  simulator* const simulation = simulator::of_this_thread();
   try {
-    for (std::size_t core = first; core < size(); ++core) start_thread(core);
-  } catch (const std::system_error& refusal) {
-    stop();
-    throw setup_error(fmt::format("cannot start a reactor's thread ({}): ask for fewer cores", refusal.what()));
+    for (std::size_t core = 0; core < size(); ++core) {
+      if (core < first || simulation != nullptr) attach_driver(core);
+      if (core < first) continue;
+      if (simulation != nullptr) {
+        simulation->start({shared_from_this(), &(*this)[core]}, threads_[core].ended);
+      } else {
+        start_thread(core);
+      }
+      threads_[core].started = true;
+    }
   } catch (...) {
     stop();
     throw;
@@ -67,21 +68,25 @@ void reactor_set::start_threads(std::size_t first) {
 }
 
 void reactor_set::start_thread(std::size_t core) {
-  event started;
+  event attached;
   std::exception_ptr refusal;
-  threads_[core].thread = std::thread([self = shared_from_this(), core, &started, &refusal] {
-    pthread_setname_np(pthread_self(), fmt::format("ringmux-{}", core).c_str());
-    std::unique_ptr<driver> io;
-    try {
-      io = self->make_driver();
-    } catch (...) {
-      refusal = std::current_exception();
-    }
-    started.set();
-    if (io) (*self)[core].run(std::move(io));
-    self->threads_[core].ended.set();
-  });
-  started.wait();
+  try {
+    threads_[core].thread = std::thread([self = shared_from_this(), core, &attached, &refusal] {
+      pthread_setname_np(pthread_self(), fmt::format("ringmux-{}", core).c_str());
+      try {
+        self->attach_driver(core);
+      } catch (...) {
+        refusal = std::current_exception();
+      }
+      const bool refused = refusal != nullptr;
+      attached.set();
+      if (!refused) (*self)[core].run();
+      self->threads_[core].ended.set();
+    });
+  } catch (const std::system_error& no_thread) {
+    throw setup_error(fmt::format("cannot start a reactor's thread ({}): ask for fewer cores", no_thread.what()));
+  }
+  attached.wait();
   if (!refusal) return;
   threads_[core].thread.join();
   std::rethrow_exception(refusal);
@@ -90,13 +95,13 @@ void reactor_set::start_thread(std::size_t core) {
 void reactor_set::stop() noexcept {
   for (std::size_t core = 0; core < size(); ++core) {
     reactor& stopped = (*this)[core];
-    if (threads_[core].thread.joinable()) stopped.jobs().post_function([&stopped] { stopped.stop(); });
+    if (threads_[core].started) stopped.jobs().post_function([&stopped] { stopped.stop(); });
   }
   const bool may_wait = !owns_current_core() && working_for != this;
   for (core_thread& each : threads_) {
+    if (std::exchange(each.started, false) && may_wait) each.ended.wait();
     if (!each.thread.joinable()) continue;
     if (may_wait) {
-      each.ended.wait();
       each.thread.join();
     } else {
       each.thread.detach();

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <ringmux/core/scope.hpp>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,8 +16,11 @@ namespace ringmux {
 /// Which of them this is, counting from 0.
 [[nodiscard]] std::size_t this_core();
 
-/// What this runtime does its I/O through, such as "io_uring".
+/// What this runtime does its I/O through: "io_uring", "epoll" or "simulation".
 [[nodiscard]] std::string_view driver_name();
+
+/// One line on why it is that driver, such as how the kernel refused io_uring.
+[[nodiscard]] std::string driver_reason();
 
 namespace detail {
 

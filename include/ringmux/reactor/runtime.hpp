@@ -3,15 +3,25 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <ringmux/core/launch.hpp>
+#include <string>
 #include <string_view>
 
 namespace ringmux {
 
+/// What a runtime does its I/O through. Inside a simulation it has no effect.
+enum class driver_choice : std::uint8_t {
+  automatic,  ///< What RINGMUX_DRIVER names; without that, io_uring, or epoll where the kernel refuses io_uring.
+  io_uring,   ///< If the kernel refuses it, the runtime does not start.
+  epoll,
+};
+
 struct runtime_options {
   /// How many reactors to run. With 0, `run` takes every core that the process may use, and a `runtime` takes one.
   std::size_t cores = 0;
+  driver_choice driver = driver_choice::automatic;
 };
 
 /// How many cores this process may use, going by its affinity mask and its cgroup's CPU quota.
@@ -55,7 +65,10 @@ class runtime {
   ~runtime();
 
   [[nodiscard]] std::size_t cores() const;
+
+  /// "io_uring", "epoll" or "simulation", and a line that says why it is that one.
   [[nodiscard]] std::string_view driver_name() const;
+  [[nodiscard]] std::string driver_reason() const;
 
   /// Starts `function`, which returns a value, a task or a future, on a core. The function is kept until its work
   /// has ended. Dropping the future leaves the work running.
