@@ -2,6 +2,13 @@
 #include <ringmux/wire/codec.hpp>
 
 namespace ringmux {
+namespace {
+
+void check_width(std::size_t width) {
+  if (width < 1 || width > 8) throw failure(errc::failed, fmt::format("an integer has 1 to 8 bytes, not {}", width));
+}
+
+}  // namespace
 
 void writer::check_limit(std::size_t count) const {
   if (count > limit_ - size_)
@@ -21,6 +28,18 @@ void writer::attach(const bytes& data) {
   write(data.view().substr(0, copied));
   buffer_.attach(data, data.view().substr(copied));
   size_ += data.size() - copied;
+}
+
+void writer::write_unsigned(std::uint64_t value, std::size_t width, std::endian order) {
+  check_width(width);
+  if (value > detail::largest_of_width(width))
+    throw failure(errc::too_large, fmt::format("{} does not fit in a field of {} bits", value, 8 * width));
+  detail::store_integer(extend(width), width, order, value);
+}
+
+std::uint64_t reader::read_unsigned(std::size_t width, std::endian order) {
+  check_width(width);
+  return detail::load_integer(read_view(width).data(), width, order);
 }
 
 std::uint64_t reader::read_varint() {

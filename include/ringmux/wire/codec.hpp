@@ -30,6 +30,21 @@ struct reply_type<Request> {
 template <class Request>
 using reply_to = typename reply_type<Request>::type;
 
+struct no_expectation {};
+
+/// What a call keeps of its request, to read the reply by.
+template <class Request>
+auto expectation_of([[maybe_unused]] const Request& request) {
+  if constexpr (requires { request.expectation(); }) {
+    return request.expectation();
+  } else {
+    return no_expectation();
+  }
+}
+
+template <class Request>
+using expectation = decltype(expectation_of(std::declval<const Request&>()));
+
 template <class Message>
 void write_message(writer& out, const Message& message) {
   if constexpr (bytes_like<Message>) {
@@ -40,6 +55,10 @@ void write_message(writer& out, const Message& message) {
     static_assert(never_true<Message>, "a message is bytes or a string, or has `void write(ringmux::writer&) const`");
   }
 }
+
+/// Stands where a message could not be read, so that no second error follows the first.
+template <class Message>
+Message never_read();
 
 template <class Message>
 auto read_message([[maybe_unused]] reader& in) {
@@ -54,6 +73,7 @@ auto read_message([[maybe_unused]] reader& in) {
   } else {
     static_assert(never_true<Message>,
                   "a message is bytes or a string, or has `static Message read(ringmux::reader&)`");
+    return never_read<Message>();
   }
 }
 
@@ -79,6 +99,8 @@ void encode_request(const P& protocol, writer& out, const Request& request) {
   write_frame<P>(out, frame_kind::request, [&] {
     if constexpr (requires { protocol.encode_request(out, request); }) {
       protocol.encode_request(out, request);
+    } else if constexpr (requires(P& changing) { changing.encode_request(out, request); }) {
+      static_assert(never_true<P>, "a protocol's encode_request must be const or static: it runs on any thread");
     } else {
       write_message(out, request);
     }
@@ -86,10 +108,13 @@ void encode_request(const P& protocol, writer& out, const Request& request) {
 }
 
 template <class P, class Request>
-result<reply_to<Request>> decode_reply([[maybe_unused]] P& protocol, const frame_view& frame) {
+result<reply_to<Request>> decode_reply([[maybe_unused]] P& protocol, const frame_view& frame,
+                                       [[maybe_unused]] const expectation<Request>& expected = {}) {
   reader in = body_of<P>(frame);
   if constexpr (requires { protocol.decode_reply(in, std::type_identity<Request>{}); }) {
     return protocol.decode_reply(in, std::type_identity<Request>{});
+  } else if constexpr (requires { Request::read_reply(in, expected); }) {
+    return Request::read_reply(in, expected);
   } else if constexpr (requires { Request::read_reply(in); }) {
     return Request::read_reply(in);
   } else {
@@ -110,11 +135,6 @@ Request decode_request([[maybe_unused]] P& protocol, const frame_view& frame) {
 template <class P, class Reply>
 concept encodes_reply = requires(P& protocol, writer& out, std::string_view request, const Reply& reply) {
   protocol.encode_reply(out, request, reply);
-};
-
-template <class P>
-concept encodes_errors = requires(P& protocol, writer& out, std::string_view request, const error& cause) {
-  protocol.encode_error(out, request, cause);
 };
 
 /// `request` is the request's whole frame, if the protocol wants it.

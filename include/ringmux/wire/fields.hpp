@@ -1,11 +1,13 @@
 // The words in which a protocol describes its frames.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <ringmux/core/compiler.hpp>
+#include <string_view>
 
 namespace ringmux {
 
@@ -92,4 +94,16 @@ using unsigned_of_size = std::conditional_t<
     std::conditional_t<Size == 2, std::uint16_t, std::conditional_t<Size == 4, std::uint32_t, std::uint64_t>>>;
 
 }  // namespace detail
+
+/// What ringmux does with a declared length, for a cutter that checks a magic number or skips noise first.
+[[nodiscard, gnu::always_inline]] constexpr cut cut_by_length(const length_field& field,
+                                                              std::string_view held) noexcept {
+  if (held.size() < field.offset + field.width) return cut::incomplete();
+  constexpr std::uint64_t beyond_any_limit = std::uint64_t{1} << 62;
+  const std::uint64_t value =
+      std::min(detail::load_integer(&held[field.offset], field.width, field.order), beyond_any_limit);
+  const std::int64_t size = static_cast<std::int64_t>(field.offset + field.width + value) + field.adjust;
+  return cut::frame(static_cast<std::size_t>(std::max<std::int64_t>(size, 0)));
+}
+
 }  // namespace ringmux

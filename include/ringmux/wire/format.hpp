@@ -69,13 +69,7 @@ class format_of final : public format {
     if constexpr (cuts_frames<P>) {
       return protocol.cut_frame(held);
     } else if constexpr (declares_length<P>) {
-      constexpr length_field field = P::length;
-      if (held.size() < field.offset + field.width) return cut::incomplete();
-      constexpr std::uint64_t beyond_any_limit = std::uint64_t{1} << 62;
-      const std::uint64_t value =
-          std::min(load_integer(&held[field.offset], field.width, field.order), beyond_any_limit);
-      const std::int64_t size = static_cast<std::int64_t>(field.offset + field.width + value) + field.adjust;
-      return cut::frame(static_cast<std::size_t>(std::max<std::int64_t>(size, 0)));
+      return cut_by_length(P::length, held);
     } else {
       return cut::incomplete();
     }
@@ -102,6 +96,9 @@ class format_of final : public format {
       protocol.write_id(head, id);
     } else if constexpr (declares_id<P>) {
       store_integer(&head[id_offset(kind)], P::id.width, P::id.order, id);
+    }
+    if constexpr (watches_requests<P>) {
+      if (kind == frame_kind::request) protocol.on_request(std::string_view(head.data(), head.size()));
     }
   }
 

@@ -4,14 +4,27 @@
 #include <algorithm>
 #include <concepts>
 #include <optional>
+#include <ringmux/core/error.hpp>
 #include <ringmux/wire/fields.hpp>
 #include <span>
 #include <string_view>
 
+namespace ringmux {
+class writer;
+}  // namespace ringmux
+
 namespace ringmux::detail {
 
+/// Names a type only if its argument is a constant expression.
+template <auto>
+struct constant;
+
+template <class Member, class T>
+concept is_declared_as = std::same_as<std::remove_cvref_t<Member>, T>;
+
 template <class P>
-concept declares_length = requires { length_field{P::length}; };
+concept declares_length =
+    is_declared_as<decltype(P::length), length_field> && requires { typename constant<P::length.width>; };
 
 template <class P>
 concept cuts_frames = requires(P& protocol, std::string_view held) {
@@ -19,7 +32,7 @@ concept cuts_frames = requires(P& protocol, std::string_view held) {
 };
 
 template <class P>
-concept declares_id = requires { id_field{P::id}; };
+concept declares_id = is_declared_as<decltype(P::id), id_field> && requires { typename constant<P::id.width>; };
 
 template <class P>
 concept handles_ids = requires(P& protocol, std::string_view frame, std::span<char> head, std::uint64_t id) {
@@ -28,7 +41,20 @@ concept handles_ids = requires(P& protocol, std::string_view frame, std::span<ch
 };
 
 template <class P>
-concept declares_matching = requires { ringmux::matching{P::matching}; };
+concept declares_matching =
+    is_declared_as<decltype(P::matching), matching> && requires { typename constant<P::matching>; };
+
+template <class P>
+concept declares_ids = is_declared_as<decltype(P::ids), id_range> && requires { typename constant<P::ids.max>; };
+
+template <class P>
+concept declares_send_id = requires { typename constant<std::uint64_t{P::send_id}>; };
+
+template <class P>
+concept declares_max_in_flight = requires { typename constant<std::size_t{P::max_in_flight}>; };
+
+template <class P>
+concept declares_body_offset = requires { typename constant<std::size_t{P::body_offset}>; };
 
 template <class P>
 concept knows_pushes = requires(P& protocol, std::string_view frame) {
@@ -38,6 +64,14 @@ concept knows_pushes = requires(P& protocol, std::string_view frame) {
 template <class P>
 concept knows_answered = requires(P& protocol, std::string_view head) {
   { protocol.is_answered(head) } -> std::convertible_to<bool>;
+};
+
+template <class P>
+concept watches_requests = requires(P& protocol, std::string_view head) { protocol.on_request(head); };
+
+template <class P>
+concept encodes_errors = requires(P& protocol, writer& out, std::string_view request, const error& cause) {
+  protocol.encode_error(out, request, cause);
 };
 
 /// The facts about a protocol that the engine goes by.
@@ -55,10 +89,10 @@ template <class P>
 inline constexpr protocol_traits traits_of = [] {
   protocol_traits traits;
   if constexpr (declares_matching<P>) traits.matching = P::matching;
-  if constexpr (requires { id_range{P::ids}; }) traits.ids = P::ids;
-  if constexpr (requires { P::send_id; }) traits.send_id = std::optional<std::uint64_t>(P::send_id);
-  if constexpr (requires { P::max_in_flight; }) traits.max_in_flight = P::max_in_flight;
-  if constexpr (requires { P::body_offset; }) traits.body_offset = P::body_offset;
+  if constexpr (declares_ids<P>) traits.ids = P::ids;
+  if constexpr (declares_send_id<P>) traits.send_id = std::optional<std::uint64_t>(P::send_id);
+  if constexpr (declares_max_in_flight<P>) traits.max_in_flight = P::max_in_flight;
+  if constexpr (declares_body_offset<P>) traits.body_offset = P::body_offset;
   std::size_t header = std::max<std::size_t>(traits.body_offset, 1);
   if constexpr (declares_length<P>) header = std::max(header, P::length.offset + P::length.width);
   traits.request_header = traits.reply_header = header;
@@ -73,6 +107,12 @@ inline constexpr protocol_traits traits_of = [] {
 enum class protocol_mistake : std::uint8_t {
   none,
   not_copyable,
+  not_constant,
+  bad_cutter,
+  bad_id_functions,
+  bad_question,
+  bad_on_request,
+  bad_encode_error,
   no_framing,
   no_matching,
   two_matchings,
@@ -88,6 +128,23 @@ constexpr bool overlaps(const length_field& length, std::size_t offset, std::siz
   return offset < length.offset + length.width && length.offset < offset + width;
 }
 
+/// A member that has one of ringmux's names and the wrong form would otherwise be ignored without a word.
+template <class P>
+constexpr protocol_mistake first_misfit() noexcept {
+  using enum protocol_mistake;
+  if ((requires { P::matching; } && !declares_matching<P>) || (requires { id_range(P::ids); } && !declares_ids<P>) ||
+      (requires { P::send_id; } && !declares_send_id<P>) ||
+      (requires { P::max_in_flight; } && !declares_max_in_flight<P>) ||
+      (requires { P::body_offset; } && !declares_body_offset<P>))
+    return not_constant;
+  if (requires { &P::cut_frame; } && !cuts_frames<P>) return bad_cutter;
+  if ((requires { &P::read_id; } || requires { &P::write_id; }) && !handles_ids<P>) return bad_id_functions;
+  if ((requires { &P::is_push; } && !knows_pushes<P>) || (requires { &P::is_answered; } && !knows_answered<P>))
+    return bad_question;
+  if (requires { &P::on_request; } && !watches_requests<P>) return bad_on_request;
+  return requires { &P::encode_error; } && !encodes_errors<P> ? bad_encode_error : none;
+}
+
 /// The first one only, so that a mistake gives one error.
 template <class P>
 constexpr protocol_mistake first_mistake() noexcept {
@@ -96,6 +153,7 @@ constexpr protocol_mistake first_mistake() noexcept {
   constexpr bool has_ids = declares_id<P> || handles_ids<P>;
   const auto is_width = [](std::size_t width) { return width >= 1 && width <= 8; };
   if (!std::copy_constructible<P> || !std::default_initializable<P>) return not_copyable;
+  if (first_misfit<P>() != none) return first_misfit<P>();
   if (!declares_length<P> && !cuts_frames<P>) return no_framing;
   if (!has_ids && traits.matching == matching::by_id) return no_matching;
   if (has_ids && traits.matching != matching::by_id) return two_matchings;
@@ -123,6 +181,18 @@ constexpr bool check_protocol() noexcept {
   constexpr protocol_mistake found = first_mistake<P>();
   static_assert(found != not_copyable,
                 "a protocol must be default-constructible and copyable: each connection has one");
+  static_assert(found != not_constant,
+                "a protocol's matching, ids, send_id, max_in_flight and body_offset must be `static constexpr`, "
+                "and of the types ringmux::matching, ringmux::id_range and unsigned integers");
+  static_assert(found != bad_cutter, "a protocol's cutter must be `ringmux::cut cut_frame(std::string_view held)`");
+  static_assert(found != bad_id_functions,
+                "a protocol that handles its ids needs both `std::uint64_t read_id(std::string_view frame)` and "
+                "`void write_id(std::span<char> head, std::uint64_t id)`");
+  static_assert(found != bad_question, "a protocol's is_push and is_answered take a std::string_view and return bool");
+  static_assert(found != bad_on_request, "a protocol's on_request must be `void on_request(std::string_view head)`");
+  static_assert(found != bad_encode_error,
+                "a protocol's error frame must come from "
+                "`void encode_error(ringmux::writer&, std::string_view request, const ringmux::error&)`");
   static_assert(found != no_framing,
                 "a protocol needs `static constexpr ringmux::length_field length{...};`, "
                 "or `ringmux::cut cut_frame(std::string_view)`");

@@ -55,6 +55,9 @@ class reader {
     return std::bit_cast<T>(static_cast<detail::unsigned_of_size<sizeof(T)>>(bits));
   }
 
+  /// An unsigned integer of 1 to 8 bytes, for the widths that no type has.
+  std::uint64_t read_unsigned(std::size_t width, std::endian order = std::endian::big);
+
   /// Seven bits to a byte, lowest first, as in LEB128 and Protocol Buffers.
   std::uint64_t read_varint();
 

@@ -46,6 +46,10 @@ class writer {
                           std::bit_cast<detail::unsigned_of_size<sizeof(T)>>(value));
   }
 
+  /// An unsigned integer in 1 to 8 bytes. One that does not fit throws a `failure` of kind `too_large`, so this is
+  /// also the safe way to write a count.
+  void write_unsigned(std::uint64_t value, std::size_t width, std::endian order = std::endian::big);
+
   /// Seven bits to a byte, lowest first, as in LEB128 and Protocol Buffers.
   void write_varint(std::uint64_t value) {
     for (; value >= 0x80; value >>= 7) write(static_cast<std::uint8_t>(value | 0x80));
