@@ -16,7 +16,8 @@ ringmux = library(
   include_directories: [public_headers, private_headers],
   dependencies: [fmt_dep, liburing_dep, threads_dep],
   # Without it, position-independent code may not inline its own functions.
-  cpp_args: ['-fno-semantic-interposition'],
+  # Merging neighbouring fields into vector loads stalls on the scalar stores that have just written them.
+  cpp_args: ['-fno-semantic-interposition', '-fno-tree-slp-vectorize'],
   override_options: ['cpp_std=c++20'],
 )
 

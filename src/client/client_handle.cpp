@@ -11,7 +11,7 @@ namespace {
 template <class State, class... Arguments>
 auto start_without_frame(shard& target, Arguments... arguments) {
   State* state = std::make_unique<State>(std::move(arguments)...).release();
-  target.start(*state, [](writer&) {});
+  target.start(*state, *state, [](writer&) {});
   return future<typename State::outcome>(state);
 }
 
@@ -60,8 +60,8 @@ client_handle::~client_handle() {
 
 const format& client_handle::protocol() const { return *engine().settings().protocol; }
 
-void client_handle::start(client& engine, pending_call& request, frame_encoder encode) noexcept {
-  engine.nearest_shard().start(request, encode);
+void client_handle::start(client& engine, pending_call& request, future_state& state, frame_encoder encode) noexcept {
+  engine.nearest_shard().start(request, state, encode);
 }
 
 future<result<bytes>> client_handle::next(duration timeout) const {

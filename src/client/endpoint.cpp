@@ -9,9 +9,10 @@
 namespace ringmux::detail {
 namespace {
 
-/// A send costs as much as a hundred small calls, so a channel is filled this far before the next is used. Beyond it,
-/// a second channel lets client and server work at the same time.
+/// A send costs as much as a hundred small calls, so one channel is filled this far. Beyond it, a second lets client
+/// and server work at the same time. Any more only make the sends smaller, until the load is much greater.
 constexpr std::size_t fill_load = std::size_t{32} << 10;
+constexpr std::size_t load_per_further_channel = std::size_t{512} << 10;
 
 }  // namespace
 
@@ -19,24 +20,31 @@ endpoint::endpoint(shard& owner, const address& target) noexcept
     : shard_(owner), target_(target), backing_off_(*this, owner.core().timers()) {}
 
 shard_channel* endpoint::choose_again() noexcept {
-  const bool filling = shard_.options().spread == spread::fill;
-  chosen_ = filling ? first_with_little_load() : least_loaded_of_next_few();
-  const std::size_t light = filling ? fill_load : 1;
-  const bool is_light = chosen_ != nullptr && chosen_->load() < light;
-  if (!is_light) open_another();
-  if (chosen_ != nullptr) chosen_until_ = is_light ? light : chosen_->load() + light;
-  return chosen_;
+  if (shard_.options().spread == spread::fill) return chosen_ = choose_to_fill();
+  shard_channel* const least = least_loaded_of_next_few();
+  if (least == nullptr || least->load() > 0) open_another();
+  return least;
 }
 
-/// Or else the least loaded.
-shard_channel* endpoint::first_with_little_load() noexcept {
-  shard_channel* least = nullptr;
+/// Shares the load evenly among as many channels as it fills. Calls that replies lead to stay on those replies'
+/// channel if they can, so that one batch in becomes one batch out.
+shard_channel* endpoint::choose_to_fill() noexcept {
+  std::size_t total = 0;
+  for (const auto& channel : channels_) total += channel->load();
+  const std::size_t wanted = total < fill_load ? 1 : 2 + (total / load_per_further_channel);
+  const std::size_t share = total / std::clamp<std::size_t>(connections_, 1, wanted);
+  chosen_until_ = std::max(fill_load, share + (share / 8));
+
+  shard_channel* best = nullptr;
+  std::size_t rank = 0;
   for (const auto& channel : channels_) {
     if (!channel->has_room()) continue;
-    if (channel->load() < fill_load) return channel.get();
-    if (least == nullptr || channel->load() < least->load()) least = channel.get();
+    if (best == nullptr || (best->load() >= chosen_until_ && channel->load() < best->load())) best = channel.get();
+    if (++rank <= wanted && channel.get() == last_to_reply_ && channel->load() < chosen_until_) best = channel.get();
+    if (rank >= wanted && best->load() < chosen_until_) break;
   }
-  return least;
+  if (best == nullptr || wanted > connections_) open_another();
+  return best;
 }
 
 shard_channel* endpoint::least_loaded_of_next_few() noexcept {

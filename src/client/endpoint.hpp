@@ -32,6 +32,11 @@ class endpoint {
     return choose_again();
   }
   void choose_afresh() noexcept { chosen_ = nullptr; }
+  void on_reply(const shard_channel& from) noexcept {
+    if (last_to_reply_ == &from) return;
+    last_to_reply_ = &from;
+    choose_afresh();
+  }
 
   /// Opens a connection if there is none.
   void ensure_connected() noexcept;
@@ -51,7 +56,7 @@ class endpoint {
 
  private:
   [[nodiscard]] shard_channel* choose_again() noexcept;
-  [[nodiscard]] shard_channel* first_with_little_load() noexcept;
+  [[nodiscard]] shard_channel* choose_to_fill() noexcept;
   [[nodiscard]] shard_channel* least_loaded_of_next_few() noexcept;
   void open_another() noexcept;
   task<> connect();
@@ -63,6 +68,7 @@ class endpoint {
   const address& target_;
   std::vector<std::unique_ptr<shard_channel>> channels_;
   shard_channel* chosen_ = nullptr;
+  const shard_channel* last_to_reply_ = nullptr;
   std::size_t chosen_until_ = 0;
   std::uint32_t connections_ = 0;
   std::uint32_t rotation_ = 0;

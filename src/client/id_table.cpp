@@ -7,6 +7,7 @@ namespace ringmux::detail {
 void id_table::grow() {
   decltype(slots_) old(std::max(first_size, 2 * slots_.size()), vacant);
   std::swap(old, slots_);
+  mask_ = slots_.size() - 1;
   full_at_ = slots_.size() / 4 * 3;
   // Numbers that differed in their low bits still do with one bit more.
   for (const slot held : old)

@@ -50,6 +50,7 @@ class id_table {
     slot& found = slot_of(id);
     if (found == vacant || id_in(found) != id) return {match::verdict::stray};
     --size_;
+    prefetch_after(id);
     pending_call* call = call_in(std::exchange(found, vacant));
     return {call != nullptr ? match::verdict::found : match::verdict::late, call};
   }
@@ -72,16 +73,29 @@ class id_table {
 
   static slot abandoned(std::uint64_t id) noexcept { return (id << 1) | 1; }
   static pending_call* call_in(slot held) noexcept {
-    return (held & 1) != 0 ? nullptr : reinterpret_cast<pending_call*>(held);  // NOLINT(performance-no-int-to-ptr)
+    return (held & 1) != 0 ? nullptr : reinterpret_cast<pending_call*>(held);
   }
   static std::uint64_t id_in(slot held) noexcept { return (held & 1) != 0 ? held >> 1 : call_in(held)->bound()->id; }
 
-  slot& slot_of(std::uint64_t id) noexcept { return slots_[(id - range_.min) & (slots_.size() - 1)]; }
+  slot& slot_of(std::uint64_t id) noexcept { return slots_[(id - range_.min) & mask_]; }
   void grow();
+
+  /// Replies mostly come in order, and with many calls in flight a call has left the CPU's cache before its reply is
+  /// here.
+  void prefetch_after(std::uint64_t id) noexcept {
+    constexpr std::size_t fit_the_cache = 256;
+    constexpr std::uint64_t lead = 8;
+    if (size_ < fit_the_cache) return;
+    const slot soon = slot_of(id + lead);
+    for (const slot address : {soon - 64, soon, soon + 64, soon + 96})
+      __builtin_prefetch(reinterpret_cast<void*>(address));
+    if (pending_call* sooner = call_in(slot_of(id + (lead / 2)))) sooner->state().prefetch_waiter();
+  }
 
   id_range range_;
   std::uint64_t next_;
   std::vector<slot, block_allocator<slot>> slots_;
+  std::size_t mask_ = 0;
   std::size_t size_ = 0;
   std::size_t full_at_ = 0;
 };

@@ -36,7 +36,17 @@ class shard final : resident {
   [[nodiscard]] task_group& tasks() noexcept { return tasks_; }
 
   /// Any thread. `encode` is not used unless the operation is a request.
-  void start(pending_call& operation, frame_encoder encode) noexcept;
+  void start(pending_call& operation, future_state& state, frame_encoder encode) noexcept {
+    state.set_home(core_.jobs());
+    if (core_.jobs().is_current() && phase_ == phase::running && !encoding_ && backlog_.empty() &&
+        !backlog_.has_arrivals() && operation.is_request()) [[likely]] {
+      if (shard_channel* channel = endpoint_.choose()) [[likely]] {
+        core_.timers().set_after(operation, operation.timeout);
+        return bind(*channel, operation, encode);
+      }
+    }
+    start_slowly(operation, encode);
+  }
 
   /// Cancels everything. False if a stage or a callback is on the stack, and so has not ended yet.
   bool stop() noexcept;
@@ -57,9 +67,9 @@ class shard final : resident {
   void advance_soon() noexcept;
 
   /// These three end an operation that is in no list or table any more. The caller's task runs inside the first.
-  void end_with_reply(pending_call& call, const frame_view& frame, format& protocol) noexcept {
+  void end_with_reply(pending_call& call, std::string_view frame, const bytes& buffer, format& protocol) noexcept {
     core_.timers().cancel(call);
-    const replied_call::ending stored = static_cast<replied_call&>(call).store_reply(frame, protocol);
+    const replied_call::ending stored = static_cast<replied_call&>(call).store_reply(frame, buffer, protocol);
     if (stored.failure != nullptr) [[unlikely]]
       stop_those_behind(call, *stored.failure);
     stored.state.complete(wake::now);
@@ -86,7 +96,15 @@ class shard final : resident {
   void receive_arrivals() noexcept;
   void admit(pending_call& operation) noexcept;
   void admit_request(pending_call& request) noexcept;
-  void bind(shard_channel& channel, pending_call& request, frame_encoder encode) noexcept;
+  [[gnu::always_inline]] void bind(shard_channel& channel, pending_call& request, frame_encoder encode) noexcept {
+    // The user's encoder or stage may make a call of its own, which must not write into the middle of this frame.
+    const flag_guard guard(encoding_);
+    try {
+      channel.bind(request, encode);
+    } catch (...) {
+      end_released(request, encoding_error());
+    }
+  }
   void bind_encoded(shard_channel& channel, pending_call& request) noexcept;
 
   void advance();
@@ -102,6 +120,7 @@ class shard final : resident {
   void stop_those_behind(pending_call& failed, const error& cause) noexcept;
   void cancel_backlog_from(pending_call* first, const error& cause) noexcept;
 
+  [[nodiscard]] static error encoding_error() noexcept;
   [[nodiscard]] error overload() const;
   [[nodiscard]] error ended(phase how) const;
   [[nodiscard]] std::string what_it_waited_for(pending_call& operation, bool maybe_sent) const;

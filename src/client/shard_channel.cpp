@@ -92,8 +92,7 @@ std::vector<pending_call*> shard_channel::requests_newest_first() const {
   std::vector<pending_call*> requests;
   calls_.for_each_call([&requests](pending_call& call) { requests.push_back(&call); });
   for (pending_call* send = sends_.front(); send != nullptr; send = sends_.after(*send)) requests.push_back(send);
-  std::ranges::stable_sort(requests, {}, [](pending_call* request) { return request->bound()->place.position; });
-  std::ranges::reverse(requests);
+  std::ranges::sort(requests, std::greater(), [](pending_call* request) { return request->bound()->place.position; });
   return requests;
 }
 
@@ -109,42 +108,47 @@ void shard_channel::unbind_from(std::uint64_t position) noexcept {
   }
 }
 
-std::optional<frame_id> shard_channel::identify(const frame_view& frame) noexcept {
+[[gnu::always_inline]] inline std::optional<frame_id> shard_channel::identify(std::string_view frame) noexcept {
   try {
-    return connection_->protocol().read_id(frame.data, frame_kind::reply);
+    return connection_->protocol().read_id(frame, frame_kind::reply);
   } catch (...) {
     on_input_ended(to_error(std::current_exception(), errc::bad_frame, "a frame's id cannot be read"));
     return std::nullopt;
   }
 }
 
-pending_call* shard_channel::claim(std::uint64_t id) noexcept {
+void shard_channel::count_unclaimed(match::verdict why) noexcept {
+  if (why == match::verdict::late) shard_.counters().late_replies.add();
+  if (why != match::verdict::stray) return;
+  shard_.counters().stray_replies.add();
+  if (keeps_order()) close_out_of_step("a reply came that no request was waiting for");
+}
+
+[[gnu::always_inline]] inline pending_call* shard_channel::claim(std::uint64_t id) noexcept {
   const match found = calls_.settle(id);
   if (found.call != nullptr) [[likely]] {
     load_ -= call_weight + found.call->bound()->place.size;
     if (staged_ == found.call) [[unlikely]]
       staged_ = nullptr;
-  } else if (found.what == match::verdict::late) {
-    shard_.counters().late_replies.add();
-  } else if (found.what == match::verdict::stray) {
-    shard_.counters().stray_replies.add();
-    if (keeps_order()) close_out_of_step("a reply came that no request was waiting for");
+  } else {
+    count_unclaimed(found.what);
   }
   if (is_idle() || shard_.has_waiters()) shard_.core().jobs().schedule(review_);
   return found.call;
 }
 
-void shard_channel::on_frame(const frame_view& frame) noexcept {
+void shard_channel::on_frame(std::string_view frame, const bytes& buffer) noexcept {
   const std::optional<frame_id> id = identify(frame);
   if (!id) return;
-  if (id->is_push) return shard_.on_push(frame);
+  if (id->is_push) return shard_.on_push({frame, &buffer});
   pending_call* call = claim(id->id);
   if (call == nullptr) return;
   if (!proven_) [[unlikely]] {
     proven_ = true;
     endpoint_.on_good_connection();
   }
-  shard_.end_with_reply(*call, frame, connection_->protocol());
+  endpoint_.on_reply(*this);
+  shard_.end_with_reply(*call, frame, buffer, connection_->protocol());
 }
 
 void shard_channel::on_outbound_recount(std::size_t count) noexcept {
@@ -167,7 +171,7 @@ void shard_channel::on_staged(const result<std::uint64_t>& outcome) noexcept {
 }
 
 void shard_channel::on_inbound_failure(const frame_view& frame, const error& cause) noexcept {
-  const std::optional<frame_id> id = identify(frame);
+  const std::optional<frame_id> id = identify(frame.data);
   if (!id) return;
   if (id->is_push) shard_.counters().dropped_pushes.add();
   if (pending_call* call = id->is_push ? nullptr : claim(id->id)) {
@@ -181,7 +185,7 @@ void shard_channel::on_inbound_failure(const frame_view& frame, const error& cau
 
 void shard_channel::on_inbound_recount(const frame_view& frame, std::size_t count) noexcept {
   if (!keeps_order()) return;
-  const std::optional<frame_id> id = identify(frame);
+  const std::optional<frame_id> id = identify(frame.data);
   if (id && (!id->is_push || count > 1)) close_out_of_step("a stage dropped a reply or made several of it");
 }
 
@@ -248,14 +252,13 @@ void shard_channel::close(const error& cause) noexcept {
   const bool was_busy = !is_idle();
   state_ = state::closed;
   unbind_from(0);
-  const std::vector<pending_call*> lost = requests_newest_first();
+  std::vector<pending_call*> lost = requests_newest_first();
   for (pending_call* request : lost) forget(*request, true);
   connection_.reset();
   review_.unlink();
   std::destroy_at(&calls_);
   std::construct_at(&calls_, shard_.protocol().traits(), shard_.options().max_in_flight);
-  for (auto oldest = lost.rbegin(); oldest != lost.rend(); ++oldest)
-    shard_.end_released(**oldest, cause.of_request(true));
+  for (; !lost.empty(); lost.pop_back()) shard_.end_released(*lost.back(), cause.of_request(true));
   const bool lived_long = shard_.core().io().now() - opened_at_ >= shard_.options().backoff.longest;
   endpoint_.on_closed({.cause = cause, .was_good = proven_ || lived_long, .was_busy = was_busy});
 }

@@ -31,7 +31,7 @@ class shard_channel final : connection_owner {
   }
 
   /// There must be room. If `encode` throws, the request is as it was.
-  void bind(pending_call& request, frame_encoder encode) {
+  [[gnu::always_inline]] void bind(pending_call& request, frame_encoder encode) {
     writer out(connection_->output(), connection_->max_frame_size());
     encode(out);
     const bool is_call = request.kind == operation_kind::call;
@@ -70,7 +70,7 @@ class shard_channel final : connection_owner {
  private:
   enum class state : std::uint8_t { closed, open, retiring, finishing };
 
-  void on_frame(const frame_view& frame) noexcept override;
+  void on_frame(std::string_view frame, const bytes& buffer) noexcept override;
   void on_progress() noexcept override;
   void on_input_ended(const std::optional<error>& cause) noexcept override;
   void on_finished() noexcept override;
@@ -80,8 +80,9 @@ class shard_channel final : connection_owner {
   void on_inbound_recount(const frame_view& frame, std::size_t count) noexcept override;
 
   [[nodiscard]] bool keeps_order() const noexcept;
-  [[nodiscard]] std::optional<frame_id> identify(const frame_view& frame) noexcept;
+  [[nodiscard]] std::optional<frame_id> identify(std::string_view frame) noexcept;
   [[nodiscard]] pending_call* claim(std::uint64_t id) noexcept;
+  void count_unclaimed(match::verdict why) noexcept;
   [[nodiscard]] std::uint64_t id_for_send(std::span<char> head);
   void add_send(pending_call& send) noexcept;
   void note_staged(pending_call& request) noexcept;

@@ -11,27 +11,15 @@ void refuse(pending_call& operation, const error& cause) noexcept {
   operation.store_error(operation.is_request() ? cause.of_request(false) : cause).complete(wake::later);
 }
 
-error encoding_error() noexcept {
+}  // namespace
+
+error shard::encoding_error() noexcept {
   return to_error(std::current_exception(), errc::failed, "encoding the request threw").of_request(false);
 }
-
-}  // namespace
 
 shard::shard(const client_settings& settings, reactor& core)
     : settings_(settings), core_(core), backlog_(settings.options), endpoint_(*this, settings.target) {
   if (settings.channel) pushes_ = std::make_unique<push_queue>(*settings.channel);
-}
-
-void shard::start(pending_call& operation, frame_encoder encode) noexcept {
-  operation.state().set_home(core_.jobs());
-  if (core_.jobs().is_current() && phase_ == phase::running && !encoding_ && backlog_.empty() &&
-      !backlog_.has_arrivals() && operation.is_request()) [[likely]] {
-    if (shard_channel* channel = endpoint_.choose()) [[likely]] {
-      core_.timers().set_after(operation, operation.timeout);
-      return bind(*channel, operation, encode);
-    }
-  }
-  start_slowly(operation, encode);
 }
 
 void shard::start_slowly(pending_call& operation, frame_encoder encode) noexcept {
@@ -52,7 +40,7 @@ void shard::start_slowly(pending_call& operation, frame_encoder encode) noexcept
 }
 
 void shard::start_from_afar(pending_call& operation) noexcept {
-  operation.carry(operation.timeout == forever ? never : later(now(), operation.timeout));
+  operation.due = operation.timeout == forever ? never : later(now(), operation.timeout);
   const delivery found = backlog_.hand_in(operation);
   if (found == delivery::refused) return refuse(operation, overload());
   // The job that frees this shard is posted later, and so runs later, than this one.
@@ -62,7 +50,7 @@ void shard::start_from_afar(pending_call& operation) noexcept {
 
 void shard::receive_arrivals() noexcept {
   backlog_.take_arrivals([this](pending_call& operation) {
-    if (operation.carried() != never) core_.timers().set_at(operation, operation.carried());
+    core_.timers().set_at(operation, operation.due, operation.timeout / 1024);
     admit(operation);
   });
   if (!awaiting_room_.empty()) advance_soon();
@@ -104,16 +92,6 @@ void shard::admit_request(pending_call& request) noexcept {
   }
   backlog_.push_back(request);
   if (encoding_) advance_soon();
-}
-
-void shard::bind(shard_channel& channel, pending_call& request, frame_encoder encode) noexcept {
-  // The user's encoder or stage may make a call of its own, which must not write into the middle of this frame.
-  const flag_guard guard(encoding_);
-  try {
-    channel.bind(request, encode);
-  } catch (...) {
-    end_released(request, encoding_error());
-  }
 }
 
 void shard::bind_encoded(shard_channel& channel, pending_call& request) noexcept {

@@ -4,16 +4,21 @@
 
 namespace ringmux {
 
+static_assert(sizeof(bytes) == 24 && alignof(bytes) == 8);
+
 char* bytes::allocate(std::size_t size) {
   if (size > std::numeric_limits<std::uint32_t>::max()) throw std::length_error("ringmux::bytes holds less than 4 GiB");
   const auto narrow = static_cast<std::uint32_t>(size);
   auto* owner = ::new (detail::allocate_block(sizeof(block) + size)) block{.references = 1, .capacity = narrow};
   char* contents = reinterpret_cast<char*>(owner + 1);
-  set_field(data_at, contents);
-  set_field(owner_at, owner);
-  set_field(size_at, narrow);
-  storage_.back() = shared_tag;
+  set_shared({contents, size}, owner);
   return contents;
+}
+
+bytes bytes::share(std::string_view part) const noexcept {
+  bytes shared = *this;
+  shared.set_shared(part, owner());
+  return shared;
 }
 
 void bytes::release(block* owner) noexcept {

@@ -38,9 +38,9 @@ class server_shard final : resident {
   [[nodiscard]] task_group& tasks() noexcept { return tasks_; }
   [[nodiscard]] bool is_full() const noexcept { return handlers_ >= max_handlers_; }
 
-  void handle(session& connection, ticket request, const frame_view& frame) noexcept {
+  void handle(session& connection, ticket request, std::string_view frame, const bytes& buffer) noexcept {
     const flag_guard guard(in_user_code_);
-    handler_->handle(connection, request, frame);
+    handler_->handle(connection, request, frame, buffer);
   }
 
   void on_handler_start(task_root& root) noexcept;

@@ -26,15 +26,15 @@ session::session(server_shard& shard, const socket_address& address, std::uint64
   if (settings_->protocol->traits().matching == matching::by_order) order_ = std::make_unique<reply_order>();
 }
 
-void session::on_frame(const frame_view& frame) noexcept {
+void session::on_frame(std::string_view frame, const bytes& buffer) noexcept {
   if (winding_down_) return;
   ticket request{};
   try {
-    request = order_ ? order_->issue() : ticket{format_->read_id(frame.data, frame_kind::request).id};
+    request = order_ ? order_->issue() : ticket{format_->read_id(frame, frame_kind::request).id};
   } catch (...) {
     return on_input_ended(to_error(std::current_exception(), errc::bad_frame, "a frame's id cannot be read"));
   }
-  shard_.handle(*this, request, frame);
+  shard_.handle(*this, request, frame, buffer);
   if (connection_ && (handlers_ > 0 || !connection_->has_room() || shard_.is_full())) apply_bounds();
 }
 

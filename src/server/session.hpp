@@ -49,14 +49,13 @@ class session final : public responder,
   void disconnect() noexcept;
 
  private:
-  [[nodiscard]] format& protocol() const noexcept override { return *format_; }
   void reply(ticket request, frame_encoder encode) override;
   void stay_silent(ticket request) noexcept override;
   void fail(ticket request, const error& cause) noexcept override;
   void on_handler_start(task_root& root, std::size_t request_size) noexcept override;
   void on_handler_end(std::size_t request_size) noexcept override;
 
-  void on_frame(const frame_view& frame) noexcept override;
+  void on_frame(std::string_view frame, const bytes& buffer) noexcept override;
   void on_progress() noexcept override;
   void on_input_ended(const std::optional<error>& cause) noexcept override;
   void on_finished() noexcept override { disconnect(); }
@@ -80,7 +79,6 @@ class session final : public responder,
   std::shared_ptr<const server_settings> settings_;
   std::optional<peer> self_;
   connection::pointer connection_;
-  std::shared_ptr<format> format_;  // handlers may outlast the connection
   std::unique_ptr<reply_order> order_;
   std::size_t handlers_ = 0;
   std::size_t request_bytes_ = 0;

@@ -13,6 +13,7 @@ constexpr std::size_t read_ahead = std::size_t{64} << 10;
 
 /// After this much input, what it led to is sent at once rather than at the end of the turn.
 constexpr std::size_t frames_worth_a_send = 16;
+constexpr std::size_t most_frames_per_send = 2048;
 constexpr std::size_t bytes_worth_a_send = std::size_t{16} << 10;
 
 constexpr std::chrono::milliseconds linger_time{500};
@@ -66,14 +67,14 @@ void connection::on_received(const bytes& buffer, std::string_view data) noexcep
   } catch (const std::bad_alloc&) {
     return end_input(error(errc::overloaded, "there is no memory for a frame"));
   }
-  const std::size_t frames = deliver();
-  if (frames >= frames_worth_a_send || data.size() >= bytes_worth_a_send) core_.send_early();
+  deliver();
+  if (data.size() >= bytes_worth_a_send) core_.send_early();
 }
 
-std::size_t connection::deliver() noexcept {
+void connection::deliver() noexcept {
   std::size_t frames = 0;
   bool drained = false;
-  if (input_ == input_state::ended) return frames;
+  if (input_ == input_state::ended) return;
   try {
     for (; delivering(); ++frames) {
       const std::optional<frame_view> frame = cutter_.next();
@@ -82,8 +83,9 @@ std::size_t connection::deliver() noexcept {
       if (inbound_stages_) [[unlikely]] {
         pipeline_->pass_inbound(frame->keep());
       } else {
-        owner_->on_frame(*frame);
+        owner_->on_frame(frame->data, *frame->buffer);
       }
+      if (frames % most_frames_per_send == most_frames_per_send - 1) core_.send_early();
     }
     cutter_.hold_rest();
   } catch (const std::bad_alloc&) {
@@ -93,13 +95,13 @@ std::size_t connection::deliver() noexcept {
     const error cause = to_error(std::current_exception(), errc::bad_frame, "the protocol's cutter threw");
     end_input(error(cause.kind(), fmt::format("{}; it begins \"{}\"", cause, cutter_.front().substr(0, shown))));
   }
-  if (owner_ == nullptr || input_ == input_state::ended) return frames;
+  if (owner_ == nullptr || input_ == input_state::ended) return;
   if (drained && input_ == input_state::ending) {
     end_input(cause_of_end());
   } else {
     stream_->set_receiving(drained || cutter_.held() < read_ahead);
   }
-  return frames;
+  if (frames >= frames_worth_a_send) core_.send_early();
 }
 
 landing_area connection::landing() noexcept {

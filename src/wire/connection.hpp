@@ -17,7 +17,8 @@ class pipeline_runner;
 /// May let go of the connection during any of these calls.
 class connection_owner {
  public:
-  virtual void on_frame(const frame_view& frame) noexcept = 0;
+  /// The parts of a `frame_view`, which would be passed through memory, and measurably slower.
+  virtual void on_frame(std::string_view frame, const bytes& buffer) noexcept = 0;
 
   /// More was written, there may be room again, or writing has failed.
   virtual void on_progress() noexcept = 0;
@@ -131,8 +132,7 @@ class connection final : stream_listener {
   [[nodiscard]] landing_area landing() noexcept override;
 
   [[nodiscard]] bool delivering() const noexcept { return owner_ != nullptr && !paused_ && !inbound_busy_; }
-  std::size_t deliver() noexcept;
-  void resume_input() { deliver(); }
+  void deliver() noexcept;
   void end_input(const std::optional<error>& cause) noexcept;
   [[nodiscard]] std::optional<error> cause_of_end() const;
 
@@ -167,7 +167,7 @@ class connection final : stream_listener {
   int write_error_ = 0;
 
   member_job<connection, &connection::flush> flush_{*this};
-  member_job<connection, &connection::resume_input> resume_input_{*this};
+  member_job<connection, &connection::deliver> resume_input_{*this};
   member_timer<connection, &connection::on_linger> linger_{*this, core_.timers()};
 };
 

@@ -168,7 +168,7 @@ task<> pipeline_runner::run_inbound([[maybe_unused]] std::shared_ptr<pipeline_ru
   }
   for (const bytes& each : through.frames) {
     while (connection_ != nullptr && connection_->paused_) co_await changed_.wait();
-    if (connection_ != nullptr) connection_->owner_->on_frame({each.view(), &each});
+    if (connection_ != nullptr) connection_->owner_->on_frame(each.view(), each);
   }
   if (connection_ == nullptr) co_return;
   connection_->inbound_busy_ = false;

@@ -57,7 +57,7 @@ class basic_client {
   auto start(const Request& request, Arguments... arguments) const {
     client& engine = handle_.engine();
     State* state = std::make_unique<State>(arguments...).release();
-    client_handle::start(engine, *state, [&](writer& out) { encode_request(*protocol_, out, request); });
+    client_handle::start(engine, *state, *state, [&](writer& out) { encode_request(*protocol_, out, request); });
     return future<typename State::outcome>(state);
   }
 

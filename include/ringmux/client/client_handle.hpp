@@ -33,7 +33,7 @@ class client_handle {
   [[nodiscard]] const format& protocol() const;
 
   /// For a call or a send. The client takes over the operation.
-  static void start(client& engine, pending_call& request, frame_encoder encode) noexcept;
+  static void start(client& engine, pending_call& request, future_state& state, frame_encoder encode) noexcept;
 
   [[nodiscard]] future<result<bytes>> next(duration timeout) const;
   [[nodiscard]] future<result<>> ready(duration timeout) const;

@@ -41,6 +41,7 @@ class pending_call : public timer, public list_hook<pending_call> {
 
   operation_kind kind;
   duration timeout;
+  time_point due;  // set only for the way from another thread
   std::variant<unbound, binding> place;
 
  protected:
@@ -62,7 +63,7 @@ class replied_call : public pending_call {
     const error* failure;
   };
 
-  [[nodiscard]] virtual ending store_reply(const frame_view& frame, format& protocol) noexcept = 0;
+  [[nodiscard]] virtual ending store_reply(std::string_view frame, const bytes& buffer, format& protocol) noexcept = 0;
 
  protected:
   using pending_call::pending_call;
@@ -93,7 +94,9 @@ class call_state final : public operation_state<reply_to<Request>, replied_call>
  public:
   explicit call_state(duration longest) noexcept : call_state::operation_state(operation_kind::call, longest) {}
 
-  [[nodiscard]] replied_call::ending store_reply(const frame_view& frame, format& protocol) noexcept override {
+  [[nodiscard]] replied_call::ending store_reply(std::string_view data, const bytes& buffer,
+                                                 format& protocol) noexcept override {
+    const frame_view frame{data, &buffer};
     try {
       this->emplace_value(
           [&] { return decode_reply<P, Request>(static_cast<format_of<P>&>(protocol).protocol, frame); });

@@ -1,8 +1,8 @@
 // An immutable run of bytes that is cheap to copy.
 #pragma once
 
-#include <array>
 #include <atomic>
+#include <bit>
 #include <concepts>
 #include <cstdint>
 #include <cstring>
@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace ringmux {
 namespace detail {
@@ -47,32 +48,42 @@ class bytes {
   template <std::convertible_to<std::string_view> Text>
   bytes(const Text& text) {  // NOLINT(google-explicit-constructor)
     const std::string_view source = text;
-    detail::copy_bytes(reserve(source.size()), source);
+    if (source.size() <= inline_capacity) {
+      set_inline(source);
+    } else {
+      std::memcpy(allocate(source.size()), source.data(), source.size());
+    }
   }
 
   /// `fill` gets a `std::span<char>` of `size` bytes, and must write all of them.
   template <std::invocable<std::span<char>> Fill>
   [[nodiscard]] static bytes build(std::size_t size, Fill fill) {
     bytes built;
-    fill(std::span<char>(built.reserve(size), size));
+    if (size <= inline_capacity) built.tail_ = as_stored(std::uint64_t{size} << tag_shift);
+    fill(std::span<char>(size <= inline_capacity ? reinterpret_cast<char*>(&built) : built.allocate(size), size));
     return built;
   }
 
-  bytes(const bytes& other) noexcept : storage_(other.storage_) {
+  bytes(const bytes& other) noexcept : head_(other.head_), tail_(other.tail_) {
     if (is_shared()) owner()->references.fetch_add(1, std::memory_order_relaxed);
   }
-  bytes(bytes&& other) noexcept : storage_(other.storage_) { other.storage_.back() = 0; }
+  bytes(bytes&& other) noexcept : head_(other.head_), tail_(std::exchange(other.tail_, 0)) {}
   bytes& operator=(bytes other) noexcept {
-    std::swap(storage_, other.storage_);
+    const word_pair old_head = head_;
+    head_ = other.head_;
+    other.head_ = old_head;
+    std::swap(tail_, other.tail_);
     return *this;
   }
   ~bytes() {
     if (is_shared()) release(owner());
   }
 
-  [[nodiscard]] const char* data() const noexcept { return is_shared() ? field<char*>(data_at) : storage_.data(); }
+  [[nodiscard]] const char* data() const noexcept {
+    return is_shared() ? reinterpret_cast<const char*>(head_[0]) : reinterpret_cast<const char*>(this);
+  }
   [[nodiscard]] std::size_t size() const noexcept {
-    return is_shared() ? field<std::uint32_t>(size_at) : static_cast<unsigned char>(storage_.back());
+    return is_shared() ? static_cast<std::uint32_t>(as_stored(tail_)) : tag();
   }
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
   [[nodiscard]] std::string_view view() const noexcept { return {data(), size()}; }
@@ -99,46 +110,67 @@ class bytes {
     std::uint32_t capacity;
   };
 
-  // The last byte of the storage is the size of contents that live in it, or `shared_tag` beside these fields.
-  static constexpr std::size_t data_at = 0;
-  static constexpr std::size_t owner_at = 8;
-  static constexpr std::size_t size_at = 16;
+  // The object's last byte is the size of contents that live in the bytes before it. Or it is `shared_tag`, the head
+  // holds the address of the contents and of their block, and the tail starts with their size.
+  //
+  // Head and tail are each written whole. A CPU cannot forward several small stores to one wide load, and copying an
+  // object that had been filled piece by piece stalled for a quarter of the time of a call.
+  using word_pair [[gnu::vector_size(16), gnu::aligned(8)]] = std::uint64_t;
+
   static constexpr std::size_t inline_capacity = 23;
-  static constexpr char shared_tag = 127;
+  static constexpr std::uint64_t shared_tag = 0xff;
+  static constexpr unsigned tag_shift = 56;
   static constexpr std::size_t smallest_shared_slice = 4096;
 
-  template <class T>
-  [[nodiscard]] T field(std::size_t at) const noexcept {
-    T value;
-    std::memcpy(static_cast<void*>(&value), &storage_[at], sizeof(T));
-    return value;
-  }
-  template <class T>
-  void set_field(std::size_t at, T value) noexcept {
-    std::memcpy(&storage_[at], static_cast<const void*>(&value), sizeof(T));
+  /// Converts between a number and its bytes in memory, lowest first.
+  static constexpr std::uint64_t as_stored(std::uint64_t word) noexcept {
+    return std::endian::native == std::endian::little ? word : __builtin_bswap64(word);
   }
 
-  [[nodiscard]] bool is_shared() const noexcept { return storage_.back() == shared_tag; }
-  [[nodiscard]] block* owner() const noexcept { return field<block*>(owner_at); }
+  template <std::size_t Width>
+  static std::uint64_t load(const char* from) noexcept {
+    std::uint64_t word = 0;
+    std::memcpy(&word, from, Width);
+    return as_stored(word);
+  }
+
+  [[nodiscard]] std::size_t tag() const noexcept { return as_stored(tail_) >> tag_shift; }
+  [[nodiscard]] bool is_shared() const noexcept { return tag() == shared_tag; }
+  [[nodiscard]] block* owner() const noexcept { return reinterpret_cast<block*>(head_[1]); }
+
+  void set_inline(std::string_view text) noexcept {
+    const char* const from = text.data();
+    const std::size_t size = text.size();
+    // The bytes after the last whole word, taken from a load that ends where the text does.
+    const auto rest = [&] { return load<8>(from + size - 8) >> 8 >> (8 * (7 - (size % 8))); };
+    const auto set = [&](std::uint64_t first, std::uint64_t second, std::uint64_t third) {
+      head_ = word_pair{as_stored(first), as_stored(second)};
+      tail_ = as_stored(third | (std::uint64_t{size} << tag_shift));
+    };
+    if (size >= 16) return set(load<8>(from), load<8>(from + 8), rest());
+    if (size >= 8) return set(load<8>(from), rest(), 0);
+    if (size >= 4) return set(load<4>(from) | (load<4>(from + size - 4) << (8 * (size - 4))), 0, 0);
+    std::uint64_t word = 0;
+    for (std::size_t i = 0; i < size; ++i) word |= load<1>(from + i) << (8 * i);
+    set(word, 0, 0);
+  }
+
+  void set_shared(std::string_view contents, block* owner) noexcept {
+    head_ = word_pair{reinterpret_cast<std::uintptr_t>(contents.data()), reinterpret_cast<std::uintptr_t>(owner)};
+    tail_ = as_stored(contents.size() | (shared_tag << tag_shift));
+  }
 
   [[nodiscard]] bytes keep(std::string_view part) const {
     if (part.size() < smallest_shared_slice || part.size() < owner()->capacity / 4) return part;
-    bytes shared = *this;
-    shared.set_field(data_at, part.data());
-    shared.set_field(size_at, static_cast<std::uint32_t>(part.size()));
-    return shared;
+    return share(part);
   }
 
-  char* reserve(std::size_t size) {
-    if (size > inline_capacity) return allocate(size);
-    storage_.back() = static_cast<char>(size);
-    return storage_.data();
-  }
-
+  [[nodiscard]] bytes share(std::string_view part) const noexcept;
   char* allocate(std::size_t size);
   static void release(block* owner) noexcept;
 
-  alignas(8) std::array<char, inline_capacity + 1> storage_{};
+  word_pair head_{};
+  std::uint64_t tail_ = 0;
 };
 
 namespace detail {

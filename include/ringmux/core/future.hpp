@@ -17,7 +17,7 @@ namespace detail {
 
 struct inline_executor {
   template <class Function>
-  void execute(Function function) const {
+  void execute(const Function& function) const {
     function();
   }
 };
@@ -151,8 +151,9 @@ class future<T>::awaiter final : detail::task_wait {
   awaiter(future& awaited, Executor runner) noexcept : future_(awaited), runner_(std::move(runner)) {}
   awaiter(const awaiter&) = delete;
   awaiter& operator=(const awaiter&) = delete;
-  ~awaiter() {
-    if (outside_ && future_.valid() && future_.state_->unsubscribe(*outside_)) future_.cancel();
+  [[gnu::always_inline]] ~awaiter() {
+    if (outside_ != nullptr) [[unlikely]]
+      leave();
   }
 
   [[nodiscard]] bool await_ready() const noexcept { return false; }
@@ -164,7 +165,7 @@ class future<T>::awaiter final : detail::task_wait {
       static_assert(is_inline, "a ringmux::task always continues on its own core: await the future without via()");
       return begin(state, waiting.promise().root(), waiting);
     } else {
-      outside_ = std::make_unique<outside>(waiting, std::move(runner_));
+      outside_ = std::make_unique<outside>(waiting, std::move(runner_)).release();
       if (state.subscribe(*outside_)) return true;
       if constexpr (!is_inline) outside_->run();
       return !is_inline;
@@ -188,8 +189,13 @@ class future<T>::awaiter final : detail::task_wait {
     Executor runner_;
   };
 
+  [[gnu::noinline]] void leave() noexcept {
+    const std::unique_ptr<outside> waiting(outside_);
+    if (future_.valid() && future_.state_->unsubscribe(*waiting)) future_.cancel();
+  }
+
   future& future_;
-  std::unique_ptr<outside> outside_;
+  outside* outside_ = nullptr;
   [[no_unique_address]] Executor runner_;
 };
 

@@ -67,6 +67,13 @@ class future_state : public pooled {
 
   [[nodiscard]] bool dropped() const noexcept { return slot_.load(std::memory_order_relaxed) == mark_dropped; }
 
+  /// A task's waiter lies in its frame, which is about to be needed.
+  void prefetch_waiter() const noexcept {
+    const std::uintptr_t waiting = slot_.load(std::memory_order_relaxed);
+    for (const std::uintptr_t address : {waiting - 128, waiting - 64, waiting, waiting + 64})
+      __builtin_prefetch(reinterpret_cast<const void*>(address));
+  }
+
   /// Publishes the outcome, and the producer leaves: the state may be gone afterwards.
   void complete(wake when) noexcept {
     std::uintptr_t before = mark_pending;
@@ -79,7 +86,7 @@ class future_state : public pooled {
     if (before == mark_dropped) {
       release();
     } else if (before != mark_pending) {
-      reinterpret_cast<waiter*>(before)->notify(when);  // NOLINT(performance-no-int-to-ptr)
+      reinterpret_cast<waiter*>(before)->notify(when);
     }
   }
 

@@ -7,7 +7,7 @@
 namespace ringmux::detail {
 
 /// Suspends a task until a state is done, and continues it on its own core.
-class task_wait : resumer, waiter {
+class task_wait : waiter, resumer {
  public:
   task_wait() = default;
   task_wait(const task_wait&) = delete;

@@ -62,7 +62,13 @@ class list {
 
   void push_back(hook& added) noexcept { added.link_before(ends_); }
   void push_front(hook& added) noexcept { added.link_before(*ends_.next_); }
-  static void insert_after(hook& member, hook& added) noexcept { added.link_before(*member.next_); }
+
+  /// Takes `member` out of whichever list it is in. Returns that list if it is now empty.
+  static list* remove(hook& member) noexcept {
+    hook* const only_neighbour = member.previous_ == member.next_ ? member.previous_ : nullptr;
+    member.unlink();
+    return reinterpret_cast<list*>(only_neighbour);  // a list starts with its ends
+  }
 
   T* pop_front() noexcept {
     if (empty()) return nullptr;

@@ -1,9 +1,8 @@
 // The timers of one core. It reads no clock: it is told the time.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <limits>
+#include <ringmux/core/block_cache.hpp>
 #include <ringmux/core/list.hpp>
 #include <ringmux/core/time.hpp>
 #include <vector>
@@ -15,58 +14,62 @@ class timer : public list_hook<timer> {
  public:
   virtual void expire() noexcept = 0;
 
-  [[nodiscard]] bool armed() const noexcept { return linked() || heap_index_ != not_in_heap; }
-
-  /// A timer that is not armed can carry a due time, such as from one thread to another.
-  void carry(time_point due) noexcept { due_ = due; }
-  [[nodiscard]] time_point carried() const noexcept { return due_; }
+  [[nodiscard]] bool armed() const noexcept { return linked(); }
 
  protected:
   ~timer() = default;
-
- private:
-  friend class timer_queue;
-  static constexpr std::uint32_t not_in_heap = std::numeric_limits<std::uint32_t>::max();
-
-  time_point due_;  // until the timer is stamped, its length
-  std::uint32_t heap_index_ = not_in_heap;
 };
 
-/// Timers of equal length come due in the order in which they were set, so they can wait in a plain queue. A few
-/// such lanes take nearly all timers in constant time, and a heap takes the rest.
+/// Timers of equal length that are set in one batch come due together, so they share a cohort, and only cohorts are
+/// stamped and kept in a heap. Setting and cancelling a timer is then a matter of a few pointers.
 class timer_queue {
  public:
+  timer_queue() = default;
+  timer_queue(const timer_queue&) = delete;
+  timer_queue& operator=(const timer_queue&) = delete;
+  ~timer_queue();
+
   /// The length counts from the next `stamp`, so a batch of timers needs one reading of the clock and none is early.
-  void set_after(timer& added, duration length) noexcept {
-    added.due_ = time_point(length);
-    if (length != forever) fresh_.push_back(added);
+  void set_after(timer& added, duration length) {
+    if (length == forever) return;
+    cohort* newest = fresh_.back();
+    (newest != nullptr && newest->length == length ? *newest : fresh_cohort(length)).push_back(added);
   }
 
-  void set_at(timer& added, time_point due);
+  /// It may be late by `slack`, if that lets it share a cohort.
+  void set_at(timer& added, time_point due, duration slack = {});
 
   void cancel(timer& removed) noexcept {
-    removed.unlink();
-    if (removed.heap_index_ != timer::not_in_heap) [[unlikely]]
-      remove_from_heap(removed);
+    if (list<timer>* emptied = list<timer>::remove(removed)) dissolve(static_cast<cohort&>(*emptied));
   }
 
   [[nodiscard]] bool needs_stamp() const noexcept { return !fresh_.empty(); }
   void stamp(time_point now);
 
   /// When the first stamped timer is due, or `never`.
-  [[nodiscard]] time_point next() const noexcept;
+  [[nodiscard]] time_point next() const noexcept { return heap_.empty() ? never : heap_.front()->due; }
 
   /// Expires, earliest first, the stamped timers that are due by `now`.
   void expire(time_point now) noexcept;
 
  private:
-  [[nodiscard]] timer* earliest() const noexcept;
-  void remove_from_heap(timer& removed) noexcept;
-  void sift(timer& moved, std::size_t index) noexcept;
+  /// Never empty. It is in `fresh_` until it is stamped, and then in `heap_`.
+  struct cohort : list<timer>, list_hook<cohort>, pooled {
+    duration length;
+    time_point due;
+    std::uint64_t number = 0;  // breaks ties in the order of setting
+    std::size_t heap_index = 0;
+  };
 
-  list<timer> fresh_;
-  std::array<list<timer>, 4> lanes_;
-  std::vector<timer*> heap_;
+  cohort& fresh_cohort(duration length);
+  void add_to_heap(cohort& added, time_point due);
+  void dissolve(cohort& emptied) noexcept;
+  void sift(cohort& moved, std::size_t index) noexcept;
+
+  list<cohort> fresh_;
+  std::vector<cohort*> heap_;
+  cohort* last_set_at_ = nullptr;
+  std::uint64_t cohorts_stamped_ = 0;
 };
 
 /// A timer that is a member of `Owner`, and calls one of its functions.

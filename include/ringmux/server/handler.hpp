@@ -45,7 +45,8 @@ class handler_of final : public request_handler {
  public:
   explicit handler_of(const Handler& handler) : handler_(handler) {}
 
-  void handle(responder& connection, ticket request, const frame_view& frame) noexcept override {
+  void handle(responder& connection, ticket request, std::string_view data, const bytes& buffer) noexcept override {
+    const frame_view frame{data, &buffer};
     try {
       request_type decoded = decode_request<P, request_type>(protocol_of(connection), frame);
       if constexpr (is_a<outcome_type, task>) {

@@ -15,7 +15,7 @@ enum class ticket : std::uint64_t {};
 /// One connection, as a handler's wrapper sees it. Each ticket gets exactly one of `reply`, `stay_silent` and `fail`.
 class responder {
  public:
-  [[nodiscard]] virtual format& protocol() const noexcept = 0;
+  [[nodiscard]] format& protocol() const noexcept { return *format_; }
   [[nodiscard]] virtual const peer& caller() const noexcept = 0;
 
   /// If `encode` throws, the ticket has not been used.
@@ -31,13 +31,15 @@ class responder {
 
  protected:
   ~responder() = default;
+
+  std::shared_ptr<format> format_;  // shared with the connection, which handlers may outlast
 };
 
 /// One core's copy of the user's handler.
 class request_handler {
  public:
   virtual ~request_handler() = default;
-  virtual void handle(responder& connection, ticket request, const frame_view& frame) noexcept = 0;
+  virtual void handle(responder& connection, ticket request, std::string_view frame, const bytes& buffer) noexcept = 0;
 };
 
 }  // namespace ringmux::detail
