@@ -5,6 +5,7 @@
 #include <ringmux/client/channel.hpp>
 #include <ringmux/client/pool.hpp>
 #include <ringmux/core/bytes.hpp>
+#include <ringmux/core/combine.hpp>
 #include <ringmux/core/future.hpp>
 #include <ringmux/core/log.hpp>
 #include <ringmux/core/promise.hpp>
@@ -15,9 +16,11 @@
 #include <ringmux/protocols/seq.hpp>
 #include <ringmux/reactor/blocking.hpp>
 #include <ringmux/reactor/cores.hpp>
+#include <ringmux/reactor/deadline.hpp>
 #include <ringmux/reactor/runtime.hpp>
 #include <ringmux/reactor/sleep.hpp>
 #include <ringmux/server/server.hpp>
+#include <ringmux/server/signal.hpp>
 #include <ringmux/wire/hex_log.hpp>
 #include <ringmux/wire/offload.hpp>
 // IWYU pragma: end_exports

@@ -9,11 +9,11 @@ std::size_t shards_for(const reactor_set& reactors, const pool_options& options)
 
 }  // namespace
 
-client::client(std::shared_ptr<reactor_set> reactors, client_settings settings)
+client::client(std::shared_ptr<reactor_set> reactors, std::shared_ptr<const client_settings> settings)
     : reactors_(std::move(reactors)),
       settings_(std::move(settings)),
-      first_core_(settings_.channel ? reactors_->nearest_core() : 0),
-      shards_(shards_for(*reactors_, settings_.options)) {}
+      first_core_(settings_->channel ? reactors_->nearest_core() : 0),
+      shards_(shards_for(*reactors_, settings_->options)) {}
 
 client::~client() {
   for_each_existing_shard([](shard& each) { std::default_delete<shard>()(&each); });
@@ -26,7 +26,7 @@ std::size_t client::number_of_this_thread() noexcept {
 }
 
 shard& client::make_shard(std::size_t index) {
-  auto made = std::make_unique<shard>(settings_, (*reactors_)[first_core_ + index]);
+  auto made = std::make_unique<shard>(*settings_, (*reactors_)[first_core_ + index]);
   shard* rival = nullptr;
   if (!shards_[index].compare_exchange_strong(rival, made.get(), std::memory_order_acq_rel)) return *rival;
   return *made.release();
@@ -37,10 +37,18 @@ void client::for_each_existing_shard(function_ref<void(shard&)> visit) const {
     if (shard* existing = slot.load(std::memory_order_acquire)) visit(*existing);
 }
 
+std::shared_ptr<client> client::lease() const {
+  auto made = std::make_shared<client>(reactors_, std::make_shared<const client_settings>(settings_));
+  if (settings_->leases.fetch_add(1, std::memory_order_relaxed) < settings_->options.max_leases) return made;
+  made->stop();
+  return nullptr;
+}
+
 void client::stop() noexcept {
+  if (settings_->is_lease()) settings_->lender->leases.fetch_sub(1, std::memory_order_relaxed);
   for_each_existing_shard([this](shard& each) {
     scheduler& core = each.core().jobs();
-    if (core.is_current() || settings_.runs_user_code()) core.run_errand([&each] { return each.stop(); });
+    if (core.is_current() || settings_->runs_user_code()) core.run_errand([&each] { return each.stop(); });
     // This keeps the shard until the jobs that refer to it have run, and the core's stack has left it.
     core.post_function([&each, self = shared_from_this()] { each.stop(); });
   });

@@ -13,12 +13,15 @@ namespace ringmux::detail {
 /// Any thread may use it. A shard is made when it is first needed.
 class client : public std::enable_shared_from_this<client> {
  public:
-  client(std::shared_ptr<reactor_set> reactors, client_settings settings);
+  client(std::shared_ptr<reactor_set> reactors, std::shared_ptr<const client_settings> settings);
   client(const client&) = delete;
   client& operator=(const client&) = delete;
   ~client();
 
-  [[nodiscard]] const client_settings& settings() const noexcept { return settings_; }
+  [[nodiscard]] const client_settings& settings() const noexcept { return *settings_; }
+
+  /// Null if there are too many leases. One counts until it is stopped.
+  [[nodiscard]] std::shared_ptr<client> lease() const;
 
   /// The current core's shard if it has one. Any other thread always gets the same one, which keeps its order.
   [[nodiscard]] shard& nearest_shard() {
@@ -47,7 +50,7 @@ class client : public std::enable_shared_from_this<client> {
   shard& make_shard(std::size_t index);
 
   std::shared_ptr<reactor_set> reactors_;
-  client_settings settings_;
+  std::shared_ptr<const client_settings> settings_;
   std::size_t first_core_;
   std::vector<std::atomic<shard*>> shards_;
 };

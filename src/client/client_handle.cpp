@@ -39,14 +39,16 @@ class joint_outcome {
 }  // namespace
 
 client_handle::client_handle(const runtime* host, std::string_view address, const pool_options& options,
-                             std::unique_ptr<format> protocol)
-    : engine_(std::make_shared<client>(reactor_set::of(host, "a pool without a runtime argument"),
-                                       client_settings(address, options, std::move(protocol)))) {}
+                             client_protocol protocol)
+    : engine_(
+          std::make_shared<client>(reactor_set::of(host, "a pool without a runtime argument"),
+                                   std::make_shared<const client_settings>(address, options, std::move(protocol)))) {}
 
 client_handle::client_handle(const runtime* host, std::string_view address, const channel_options& options,
-                             std::unique_ptr<format> protocol)
-    : engine_(std::make_shared<client>(reactor_set::of(host, "a channel without a runtime argument"),
-                                       client_settings(address, options, std::move(protocol)))) {}
+                             client_protocol protocol)
+    : engine_(
+          std::make_shared<client>(reactor_set::of(host, "a channel without a runtime argument"),
+                                   std::make_shared<const client_settings>(address, options, std::move(protocol)))) {}
 
 client_handle& client_handle::operator=(client_handle&& other) noexcept {
   client_handle old(std::move(other));
@@ -58,7 +60,25 @@ client_handle::~client_handle() {
   if (engine_) engine_->stop();
 }
 
-const format& client_handle::protocol() const { return *engine().settings().protocol; }
+const format& client_handle::protocol() const { return *engine().settings().protocol.prototype; }
+duration client_handle::timeout() const { return engine().settings().options.timeout; }
+scheduler& client_handle::nearest_core() const { return engine().nearest_shard().core().jobs(); }
+
+void client_handle::claim_connection(std::string_view why) const {
+  const client_settings& settings = engine_->settings();
+  if (!settings.channel)
+    throw failure(errc::failed, fmt::format("a pool shares its connections, so it refuses this request ({}): "
+                                            "use co_await pool.lease() for a connection of your own",
+                                            why));
+  settings.connection_claimed.store(true, std::memory_order_relaxed);
+}
+
+result<client_handle> client_handle::lease() const {
+  if (std::shared_ptr<client> leased = engine().lease()) return client_handle(std::move(leased));
+  const client_settings& settings = engine_->settings();
+  return error(errc::overloaded, fmt::format("all {} leases to {} are out (max_leases)", settings.options.max_leases,
+                                             settings.target.text));
+}
 
 void client_handle::start(client& engine, pending_call& request, future_state& state, frame_encoder encode) noexcept {
   engine.nearest_shard().start(request, state, encode);

@@ -68,8 +68,7 @@ void endpoint::open_another() noexcept {
 }
 
 task<> endpoint::connect() {
-  result<stream_ptr> link = co_await dial(shard_.core(), target_, shard_.options().connect_timeout);
-  const result<> opened = link ? open_channel(std::move(*link)) : result<>(link.error());
+  const result<> opened = co_await open_channel();
   wants_to_refill_ = !opened && connections_ == 0;
   if (opened) {
     refusal_.reset();
@@ -81,17 +80,23 @@ task<> endpoint::connect() {
   }
 }
 
-result<> endpoint::open_channel(stream_ptr link) noexcept {
+task<result<>> endpoint::open_channel() {
+  result<stream_ptr> link = co_await dial(shard_.core(), target_, shard_.options().connect_timeout);
+  if (!link) co_return link.error();
+  auto vacant = std::ranges::find_if(channels_, [](const auto& channel) { return channel->is_closed(); });
+  if (vacant == channels_.end()) vacant = channels_.insert(vacant, std::make_unique<shard_channel>(shard_, *this));
+  shard_channel& channel = **vacant;
   try {
-    auto vacant = std::ranges::find_if(channels_, [](const auto& channel) { return channel->is_closed(); });
-    if (vacant == channels_.end()) vacant = channels_.insert(vacant, std::make_unique<shard_channel>(shard_, *this));
-    (*vacant)->open(std::move(link));
+    channel.open(std::move(*link));
   } catch (...) {
-    return to_error(std::current_exception(), errc::failed, "making a connection's protocol or stages threw");
+    co_return to_error(std::current_exception(), errc::failed, "making a connection's protocol or stages threw");
   }
+  co_return co_await channel.greet();
+}
+
+void endpoint::on_opened() noexcept {
   ++connections_;
   choose_afresh();
-  return {};
 }
 
 void endpoint::on_closed(const closing& how) noexcept {
@@ -130,6 +135,8 @@ void endpoint::for_each_channel(function_ref<void(shard_channel&)> visit) {
 void endpoint::stop_dialling() noexcept {
   stopped_ = true;
   dialler_.cancel();
+  for (const auto& channel : channels_)
+    if (channel->is_greeting()) channel->close(error(errc::cancelled, "the handshake was cancelled"));
   backing_off_.cancel();
 }
 

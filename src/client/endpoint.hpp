@@ -51,6 +51,7 @@ class endpoint {
   /// Opens no more connections.
   void stop_dialling() noexcept;
 
+  void on_opened() noexcept;
   void on_good_connection() noexcept { failures_ = 0; }
   void on_closed(const closing& how) noexcept;
 
@@ -60,7 +61,7 @@ class endpoint {
   [[nodiscard]] shard_channel* least_loaded_of_next_few() noexcept;
   void open_another() noexcept;
   task<> connect();
-  [[nodiscard]] result<> open_channel(stream_ptr link) noexcept;
+  task<result<>> open_channel();
   void back_off() noexcept;
   void on_backed_off();
 

@@ -6,6 +6,7 @@ sources += files(
   'multiplexer.cpp',
   'settings.cpp',
   'shard_channel.cpp',
+  'shard_channel_habits.cpp',
   'shard_end.cpp',
   'shard_pushes.cpp',
   'shard_start.cpp',

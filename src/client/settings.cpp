@@ -17,13 +17,17 @@ pool_options as_pool_of_one(const channel_options& given) {
           .max_queued_bytes = given.max_queued_bytes,
           .backoff = given.backoff,
           .pipeline = given.pipeline,
-          .cores = 1};
+          .cores = 1,
+          .handshake_timeout = given.handshake_timeout,
+          .dead_peer_timeout = given.dead_peer_timeout,
+          .heartbeat_interval = given.heartbeat_interval,
+          .heartbeat_timeout = given.heartbeat_timeout};
 }
 
 }  // namespace
 
-client_settings::client_settings(std::string_view server, pool_options given, std::unique_ptr<format> prototype)
-    : target(address::parse(server)), options(std::move(given)), protocol(std::move(prototype)) {
+client_settings::client_settings(std::string_view server, pool_options given, client_protocol typed)
+    : target(address::parse(server)), options(std::move(given)), protocol(std::move(typed)) {
   if (!target.is_unix() && (target.port == 0 || target.host.empty()))
     throw setup_error(fmt::format("cannot call \"{}\": a client needs the server's host and port", target.text));
   require_positive("channels", options.channels);
@@ -34,24 +38,46 @@ client_settings::client_settings(std::string_view server, pool_options given, st
   require_positive("max_queued_bytes", options.max_queued_bytes);
   require_positive("backoff.first", options.backoff.first);
   require_positive("backoff.longest", options.backoff.longest);
-  check_connection_options(options.max_frame_size, options.pipeline, *protocol);
+  require_positive("handshake_timeout", options.handshake_timeout);
+  require_positive("dead_peer_timeout", options.dead_peer_timeout);
+  require_positive("heartbeat_interval", options.heartbeat_interval);
+  require_positive("heartbeat_timeout", options.heartbeat_timeout);
+  check_connection_options(options.max_frame_size, options.pipeline, *protocol.prototype);
 }
 
-client_settings::client_settings(std::string_view server, const channel_options& given,
-                                 std::unique_ptr<format> prototype)
-    : client_settings(server, as_pool_of_one(given), std::move(prototype)) {
-  require_positive("max_unread_pushes", given.max_unread_pushes);
-  require_positive("max_unread_bytes", given.max_unread_bytes);
-  channel = std::make_unique<channel_settings>(channel_settings{.stop_on_failure = given.stop_on_failure,
-                                                                .max_unread_pushes = given.max_unread_pushes,
-                                                                .max_unread_bytes = given.max_unread_bytes,
-                                                                .when_full = given.when_full,
-                                                                .on_open = given.on_open,
-                                                                .on_close = given.on_close});
+client_settings::client_settings(std::string_view server, const channel_options& given, client_protocol typed)
+    : client_settings(server, as_pool_of_one(given), std::move(typed)) {
+  channel = std::make_unique<channel_settings>(given);
+}
+
+client_settings::client_settings(const std::shared_ptr<const client_settings>& pool)
+    : target(pool->target),
+      options(pool->options),
+      protocol{pool->protocol.prototype->clone(), {.handshake = pool->protocol.habits.handshake}},
+      channel(std::make_unique<channel_settings>(channel_options{})),
+      lender(pool) {
+  options.channels = options.cores = 1;
+}
+
+channel_settings::channel_settings(const channel_options& given)
+    : stop_on_failure(given.stop_on_failure),
+      max_unread_pushes(given.max_unread_pushes),
+      max_unread_bytes(given.max_unread_bytes),
+      when_full(given.when_full),
+      on_open(given.on_open),
+      on_close(given.on_close) {
+  require_positive("max_unread_pushes", max_unread_pushes);
+  require_positive("max_unread_bytes", max_unread_bytes);
+}
+
+std::string_view client_settings::noun() const noexcept {
+  if (is_lease()) return "lease";
+  return channel ? "channel" : "pool";
 }
 
 bool client_settings::runs_user_code() const noexcept {
-  return !options.pipeline.empty() || (channel && (channel->on_open || channel->on_close));
+  return !options.pipeline.empty() || protocol.habits.handshake != nullptr ||
+         (channel && (channel->on_open || channel->on_close));
 }
 
 }  // namespace ringmux::detail

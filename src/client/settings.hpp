@@ -1,16 +1,18 @@
 // The options of a pool or a channel in one form, checked.
 #pragma once
 
+#include <atomic>
 #include <memory>
-#include <ringmux/client/options.hpp>
-#include <ringmux/wire/format.hpp>
+#include <ringmux/client/client_handle.hpp>
 
 #include "net/address.hpp"
 
 namespace ringmux::detail {
 
-/// What only a channel has.
+/// What only a channel or a lease has.
 struct channel_settings {
+  explicit channel_settings(const channel_options& given);
+
   bool stop_on_failure;
   std::size_t max_unread_pushes;
   std::size_t max_unread_bytes;
@@ -19,12 +21,16 @@ struct channel_settings {
   std::function<void(const error&)> on_close;
 };
 
-/// Never changes, so all cores read it. The constructors throw `setup_error`.
+/// All cores read it, and only its two atomics change. The constructors throw `setup_error`.
 struct client_settings {
-  client_settings(std::string_view server, pool_options given, std::unique_ptr<format> prototype);
-  client_settings(std::string_view server, const channel_options& given, std::unique_ptr<format> prototype);
+  client_settings(std::string_view server, pool_options given, client_protocol typed);
+  client_settings(std::string_view server, const channel_options& given, client_protocol typed);
 
-  [[nodiscard]] std::string_view noun() const noexcept { return channel ? "channel" : "pool"; }
+  /// For a lease from `pool`.
+  explicit client_settings(const std::shared_ptr<const client_settings>& pool);
+
+  [[nodiscard]] std::string_view noun() const noexcept;
+  [[nodiscard]] bool is_lease() const noexcept { return lender != nullptr; }
   [[nodiscard]] bool stop_on_failure() const noexcept { return channel && channel->stop_on_failure; }
 
   /// Whether connections run code of the user's that may refer to the user's objects.
@@ -32,8 +38,13 @@ struct client_settings {
 
   address target;
   pool_options options;
-  std::unique_ptr<format> protocol;
+  client_protocol protocol;
   std::unique_ptr<channel_settings> channel;
+  std::shared_ptr<const client_settings> lender;
+  mutable std::atomic<std::size_t> leases = 0;
+
+  /// The user's requests have put the connection in some state, such as a transaction, that a heartbeat would disturb.
+  mutable std::atomic<bool> connection_claimed = false;
 };
 
 }  // namespace ringmux::detail

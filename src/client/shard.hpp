@@ -31,7 +31,8 @@ class shard final : resident {
 
   [[nodiscard]] reactor& core() const noexcept { return core_; }
   [[nodiscard]] const pool_options& options() const noexcept { return settings_.options; }
-  [[nodiscard]] const format& protocol() const noexcept { return *settings_.protocol; }
+  [[nodiscard]] const format& protocol() const noexcept { return *settings_.protocol.prototype; }
+  [[nodiscard]] const client_settings& settings() const noexcept { return settings_; }
   [[nodiscard]] shard_counters& counters() noexcept { return counters_; }
   [[nodiscard]] task_group& tasks() noexcept { return tasks_; }
 
@@ -80,6 +81,10 @@ class shard final : resident {
   /// Puts a request that was bound but not committed at the front of the backlog.
   void take_back(pending_call& request, bytes frame) noexcept;
 
+  void bind_encoded(shard_channel& channel, pending_call& request) noexcept;
+  [[nodiscard]] static error encoding_error() noexcept;
+
+  [[nodiscard]] bytes body_of(const frame_view& frame) const;
   void on_push(const frame_view& frame) noexcept;
   void on_connection_opened() noexcept;
   void on_connection_closed(const error& cause) noexcept;
@@ -105,10 +110,11 @@ class shard final : resident {
       end_released(request, encoding_error());
     }
   }
-  void bind_encoded(shard_channel& channel, pending_call& request) noexcept;
 
   void advance();
   void advance_close() noexcept;
+  [[nodiscard]] std::size_t room() noexcept;
+  [[nodiscard]] bool fails_at_once(const pending_call& operation) const noexcept;
   void give_pushes() noexcept;
   void queue_push(result<bytes> entry) noexcept;
   void run_hook(function_ref<void()> hook) noexcept;
@@ -120,7 +126,6 @@ class shard final : resident {
   void stop_those_behind(pending_call& failed, const error& cause) noexcept;
   void cancel_backlog_from(pending_call* first, const error& cause) noexcept;
 
-  [[nodiscard]] static error encoding_error() noexcept;
   [[nodiscard]] error overload() const;
   [[nodiscard]] error ended(phase how) const;
   [[nodiscard]] std::string what_it_waited_for(pending_call& operation, bool maybe_sent) const;
@@ -137,7 +142,7 @@ class shard final : resident {
   list<pending_call> awaiting_close_;
   list<pending_call> awaiting_push_;
   std::unique_ptr<push_queue> pushes_;
-  std::unique_ptr<error> loss_while_closing_;
+  std::unique_ptr<error> loss_;  // of output while closing, or of a lease's connection
   shard_counters counters_;
   member_job<shard, &shard::advance> advance_{*this};
 };

@@ -27,11 +27,11 @@ void shard_channel::open(stream_ptr link) {
                                   .max_frame_size = shard_.options().max_frame_size,
                                   .stages = shard_.options().pipeline,
                                   .stage_tasks = shard_.tasks(),
-                                  .next_departure = next_departure_},
+                                  .next_departure = next_departure_,
+                                  .dead_peer_timeout = shard_.options().dead_peer_timeout},
                                  std::move(link), *this);
-  connection_->set_paused(shard_.stops_reading());
   opened_at_ = shard_.core().io().now();
-  state_ = state::open;
+  state_ = state::greeting;
   proven_ = has_sent_one_way_ = false;
 }
 
@@ -100,7 +100,7 @@ void shard_channel::unbind_from(std::uint64_t position) noexcept {
   if (!connection_->output().has_frames()) return;
   for (pending_call* request : requests_newest_first()) {
     const frame_place place = request->bound()->place;
-    if (place.position < position || committed(*request)) continue;
+    if (place.position < position || committed(*request) || request->is_own) continue;
     bytes frame = connection_->output().copy(place);
     connection_->output().withdraw(place);
     forget(*request, false);
@@ -133,19 +133,24 @@ void shard_channel::count_unclaimed(match::verdict why) noexcept {
   } else {
     count_unclaimed(found.what);
   }
-  if (is_idle() || shard_.has_waiters()) shard_.core().jobs().schedule(review_);
+  // Perhaps only a heartbeat is left, or a handshake's next request has room.
+  if (calls_.calls() <= 1 || shard_.has_waiters() || state_ != state::open) shard_.core().jobs().schedule(review_);
   return found.call;
 }
 
 void shard_channel::on_frame(std::string_view frame, const bytes& buffer) noexcept {
+  const bool greeting_awaited = greeting_ && greeting_->reader;
+  if (greeting_awaited && calls_.calls() == 0) return give_greeting(shard_.body_of({frame, &buffer}));
   const std::optional<frame_id> id = identify(frame);
   if (!id) return;
+  if (id->is_push && greeting_awaited) return give_greeting(shard_.body_of({frame, &buffer}));
   if (id->is_push) return shard_.on_push({frame, &buffer});
   pending_call* call = claim(id->id);
   if (call == nullptr) return;
   if (!proven_) [[unlikely]] {
-    proven_ = true;
-    endpoint_.on_good_connection();
+    proven_ = !is_greeting();
+    if (proven_) endpoint_.on_good_connection();
+    update_pause();
   }
   endpoint_.on_reply(*this);
   shard_.end_with_reply(*call, frame, buffer, connection_->protocol());
@@ -209,10 +214,6 @@ void shard_channel::on_progress() noexcept {
   if (state_ != state::open || shard_.has_waiters()) shard_.core().jobs().schedule(review_);
 }
 
-void shard_channel::set_paused(bool paused) noexcept {
-  if (connection_) connection_->set_paused(paused);
-}
-
 void shard_channel::retire() noexcept {
   if (state_ != state::open) return;
   state_ = state::retiring;
@@ -224,6 +225,7 @@ void shard_channel::retire() noexcept {
 /// Does what follows from calls having ended, outside the loop that delivers replies.
 void shard_channel::review() {
   calls_.trim();
+  if (!own_requests_.empty()) bind_own();
   shard_.advance_soon();
   if (state_ != state::retiring || !is_idle() || !connection_->writable()) return;
   if (has_sent_one_way_) {
@@ -250,7 +252,8 @@ void shard_channel::on_input_ended(const std::optional<error>& cause) noexcept {
 void shard_channel::close(const error& cause) noexcept {
   if (is_closed()) return;
   const bool was_busy = !is_idle();
-  state_ = state::closed;
+  const bool was_greeting = std::exchange(state_, state::closed) == state::greeting;
+  pulse_.reset();
   unbind_from(0);
   std::vector<pending_call*> lost = requests_newest_first();
   for (pending_call* request : lost) forget(*request, true);
@@ -259,6 +262,12 @@ void shard_channel::close(const error& cause) noexcept {
   std::destroy_at(&calls_);
   std::construct_at(&calls_, shard_.protocol().traits(), shard_.options().max_in_flight);
   for (; !lost.empty(); lost.pop_back()) shard_.end_released(*lost.back(), cause.of_request(true));
+  while (pending_call* unsent = own_requests_.pop_front()) shard_.end_released(*unsent, cause.of_request(false));
+  if (was_greeting) {
+    if (!greeting_) return;
+    greeting_->loss = cause;
+    return give_greeting(cause);
+  }
   const bool lived_long = shard_.core().io().now() - opened_at_ >= shard_.options().backoff.longest;
   endpoint_.on_closed({.cause = cause, .was_good = proven_ || lived_long, .was_busy = was_busy});
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <ringmux/core/promise.hpp>
 #include <vector>
 
 #include "client/multiplexer.hpp"
@@ -23,8 +24,18 @@ class shard_channel final : connection_owner {
   /// Throws what making the connection's protocol or stages throws.
   void open(stream_ptr link);
 
+  /// Must follow `open`. Runs the handshake, if there is one; the channel then takes calls, or is closed.
+  task<result<>> greet();
+  [[nodiscard]] bool is_greeting() const noexcept { return state_ == state::greeting; }
+
+  /// These two are for the handshake and the heartbeat.
+  void start_own(pending_call& request, frame_encoder encode) noexcept;
+  [[nodiscard]] future<result<bytes>> next_greeting();
+
   [[nodiscard]] bool is_closed() const noexcept { return state_ == state::closed; }
-  [[nodiscard]] bool is_idle() const noexcept { return calls_.calls() == 0 && sends_.empty(); }
+  [[nodiscard]] bool is_idle() const noexcept {
+    return calls_.calls() == (awaits_heartbeat() ? 1U : 0U) && sends_.empty();
+  }
   [[nodiscard]] std::size_t load() const noexcept { return load_; }
   [[nodiscard]] bool has_room() const noexcept {
     return state_ == state::open && calls_.has_room() && connection_->has_room();
@@ -56,7 +67,7 @@ class shard_channel final : connection_owner {
   /// Gives the shard back the requests that have not been committed, from `position` on.
   void unbind_from(std::uint64_t position) noexcept;
 
-  void set_paused(bool paused) noexcept;
+  void update_pause() noexcept;
 
   /// Closes once the calls that it has have ended and what it has sent is out.
   void retire() noexcept;
@@ -68,12 +79,13 @@ class shard_channel final : connection_owner {
   [[nodiscard]] endpoint& server() const noexcept { return endpoint_; }
 
  private:
-  enum class state : std::uint8_t { closed, open, retiring, finishing };
+  enum class state : std::uint8_t { closed, greeting, open, retiring, finishing };
 
   void on_frame(std::string_view frame, const bytes& buffer) noexcept override;
   void on_progress() noexcept override;
   void on_input_ended(const std::optional<error>& cause) noexcept override;
   void on_finished() noexcept override;
+  void on_peer_dead(const error& cause) noexcept override { on_input_ended(cause); }
   void on_outbound_recount(std::size_t count) noexcept override;
   void on_staged(const result<std::uint64_t>& outcome) noexcept override;
   void on_inbound_failure(const frame_view& frame, const error& cause) noexcept override;
@@ -92,6 +104,26 @@ class shard_channel final : connection_owner {
   void end_written_sends() noexcept;
   void close_out_of_step(std::string_view cause) noexcept;
   void review();
+  void bind_own() noexcept;
+  void give_greeting(result<bytes> frame) noexcept;
+  void check_pulse();
+  [[nodiscard]] bool awaits_heartbeat() const noexcept {
+    return pulse_ && pulse_->beat.valid() && !pulse_->beat.ready();
+  }
+
+  struct greeting {
+    std::optional<promise<result<bytes>>> reader;
+    std::optional<error> loss;
+  };
+
+  struct pulse {
+    explicit pulse(shard_channel& channel);
+
+    member_timer<shard_channel, &shard_channel::check_pulse> tick;
+    future<result<>> beat;
+    time_point asked_at;
+    std::uint64_t receipts = 0;
+  };
 
   shard& shard_;
   endpoint& endpoint_;
@@ -99,6 +131,9 @@ class shard_channel final : connection_owner {
   multiplexer calls_;
   list<pending_call> sends_;
   std::size_t load_ = 0;
+  list<pending_call> own_requests_;  // waiting for room
+  std::unique_ptr<greeting> greeting_;
+  std::unique_ptr<pulse> pulse_;
 
   // The one request that the pipeline can have.
   pending_call* staged_ = nullptr;

@@ -19,7 +19,7 @@ void shard::end_well(pending_call& operation, wake when) noexcept {
 
 void shard::end_released(pending_call& operation, const error& cause) noexcept {
   core_.timers().cancel(operation);
-  if (operation.kind == operation_kind::send && phase_ == phase::closing) note_lost_output(cause);
+  if (operation.kind == operation_kind::send && !operation.is_own && phase_ == phase::closing) note_lost_output(cause);
   if (operation.bound() != nullptr) stop_those_behind(operation, cause);
   const bool unsent_request = operation.is_request() && !cause.maybe_sent();
   operation.store_error(unsent_request ? cause.of_request(false) : cause).complete(wake::later);
@@ -38,7 +38,7 @@ void shard::end_all(list<pending_call>& operations, const error& cause) noexcept
 }
 
 void shard::stop_those_behind(pending_call& failed, const error& cause) noexcept {
-  if (!settings_.stop_on_failure() || phase_ >= phase::closed) return;
+  if (!settings_.stop_on_failure() || phase_ >= phase::closed || failed.is_own) return;
   shard_channel& channel = *failed.bound()->channel;
   if (!channel.is_closed()) channel.unbind_from(failed.bound()->place.position);
   cancel_backlog_from(backlog_.front(), cause);
@@ -62,7 +62,7 @@ void shard::end_early(pending_call& operation, errc why, function_ref<error(bool
     const bool maybe_sent = bound->channel->release(operation, why);
     return end_released(operation, describe(maybe_sent).of_request(maybe_sent));
   }
-  if (operation.is_request()) return end_queued(operation, describe(false));
+  if (operation.is_request() && !operation.is_own) return end_queued(operation, describe(false));
   operation.list_hook<pending_call>::unlink();
   end_released(operation, describe(false));
 }
@@ -103,19 +103,28 @@ std::string shard::what_it_waited_for(pending_call& operation, bool maybe_sent) 
   return fmt::format("{} {}", endpoint_.connections() == 0 ? "a connection to" : "its turn to go to", server);
 }
 
+/// A send waits for a server that is down, but not for one that has turned this client away.
+bool shard::fails_at_once(const pending_call& operation) const noexcept {
+  const error* refusal = endpoint_.refusal();
+  return refusal != nullptr && !options().wait_for_server &&
+         (operation.kind == operation_kind::call || refusal->kind() == errc::rejected);
+}
+
 void shard::on_refusal() noexcept {
   const error* refusal = endpoint_.refusal();
   if (refusal == nullptr || options().wait_for_server) return;
+  if (settings_.is_lease()) end_all(awaiting_room_, *refusal);
+  if (refusal->kind() == errc::rejected) end_all(awaiting_push_, *refusal);
   for (pending_call* request = backlog_.front(); request != nullptr;) {
     pending_call& each = *std::exchange(request, backlog_.after(*request));
-    if (each.kind != operation_kind::call) continue;
+    if (!fails_at_once(each)) continue;
     end_queued(each, *refusal);
     if (settings_.stop_on_failure()) return;
   }
 }
 
 void shard::note_lost_output(const error& cause) noexcept {
-  if (!loss_while_closing_ && is_closing()) loss_while_closing_ = std::make_unique<error>(cause);
+  if (!loss_ && is_closing()) loss_ = std::make_unique<error>(cause);
 }
 
 void shard::advance_close() noexcept {
@@ -128,7 +137,7 @@ void shard::advance_close() noexcept {
   endpoint_.for_each_channel([](shard_channel& channel) { channel.retire(); });
   if (endpoint_.connections() > 0) return;
   phase_ = phase::closed;
-  if (loss_while_closing_) end_all(awaiting_close_, *loss_while_closing_);
+  if (loss_) end_all(awaiting_close_, *loss_);
   while (pending_call* oldest = awaiting_close_.pop_front()) end_well(*oldest);
 }
 
@@ -161,6 +170,7 @@ error shard::overload() const {
 }
 
 error shard::ended(phase how) const {
+  if (settings_.is_lease() && loss_ && how != phase::stopped) return *loss_;
   return {errc::cancelled, fmt::format("the {} to {} {}", settings_.noun(), endpoint_.name(),
                                        how == phase::stopped ? "was dropped, or its runtime stopped" : "was closed")};
 }

@@ -24,11 +24,13 @@ void shard::unread(result<bytes> entry) noexcept {
   advance_soon();
 }
 
+bytes shard::body_of(const frame_view& frame) const {
+  return bytes_access::keep(*frame.buffer, frame.data.substr(protocol().traits().body_offset));
+}
+
 void shard::on_push(const frame_view& frame) noexcept {
   if (!pushes_) return counters_.dropped_pushes.add();
-  reader in(frame);
-  in.skip(protocol().traits().body_offset);
-  queue_push(in.read_rest());
+  queue_push(body_of(frame));
 }
 
 void shard::queue_push(result<bytes> entry) noexcept {
@@ -45,7 +47,7 @@ void shard::give_pushes() noexcept {
   }
   if (phase_ >= phase::closed) return end_all(awaiting_push_, ended(phase_));
   if (!awaiting_push_.empty()) endpoint_.ensure_connected();
-  endpoint_.for_each_channel([this](shard_channel& channel) { channel.set_paused(stops_reading()); });
+  endpoint_.for_each_channel([](shard_channel& channel) { channel.update_pause(); });
 }
 
 void shard::run_hook(function_ref<void()> hook) noexcept {
@@ -63,6 +65,11 @@ void shard::on_connection_closed(const error& cause) noexcept {
   counters_.connections_closed.add();
   advance_soon();
   if (!settings_.channel || phase_ == phase::stopped) return;
+  if (settings_.is_lease() && !is_closing()) {
+    loss_ = std::make_unique<error>(errc::disconnected, fmt::format("the lease has ended: {}", cause.cause()));
+    phase_ = phase::closed;
+    cancel_everything(*loss_);
+  }
   if (!is_closing()) queue_push(cause);
   if (settings_.channel->on_close) run_hook([&] { settings_.channel->on_close(cause); });
 }

@@ -65,7 +65,7 @@ void shard::admit(pending_call& operation) noexcept {
       return admit_request(operation);
     case operation_kind::ready:
       if (is_closing()) return end_released(operation, ended(phase_));
-      if (awaiting_room_.empty() && backlog_.room() > 0) return end_well(operation);
+      if (awaiting_room_.empty() && room() > 0) return end_well(operation);
       awaiting_room_.push_back(operation);
       break;
     case operation_kind::next:
@@ -85,10 +85,9 @@ void shard::admit_request(pending_call& request) noexcept {
   if (is_closing()) return end_released(request, ended(phase_));
   shard_channel* const channel = backlog_.empty() && !encoding_ ? endpoint_.choose() : nullptr;
   if (channel != nullptr) return bind_encoded(*channel, request);
-  const error* refusal = endpoint_.refusal();
-  if (refusal != nullptr && request.kind == operation_kind::call && !options().wait_for_server) {
+  if (fails_at_once(request)) {
     core_.timers().cancel(request);
-    return refuse(request, *refusal);
+    return refuse(request, *endpoint_.refusal());
   }
   backlog_.push_back(request);
   if (encoding_) advance_soon();
@@ -110,6 +109,13 @@ void shard::advance_soon() noexcept {
   if (anything_waits && phase_ != phase::stopped) core_.jobs().schedule(advance_);
 }
 
+/// How many may be told that they can call. A lease is ready only once it is connected.
+std::size_t shard::room() noexcept {
+  if (!settings_.is_lease() || endpoint_.connections() > 0) return backlog_.room();
+  endpoint_.ensure_connected();
+  return 0;
+}
+
 /// Moves on whatever waited for room, for a connection, or for the channels to be idle.
 void shard::advance() {
   while (pending_call* request = backlog_.front()) {
@@ -119,9 +125,9 @@ void shard::advance() {
     bind_encoded(*channel, *request);
   }
   // A task that is told of room runs at once and takes it, so that no more are told than there is room for.
-  for (std::size_t left = backlog_.room(); left > 0 && !awaiting_room_.empty() && backlog_.room() > 0; --left)
+  for (std::size_t left = room(); left > 0 && !awaiting_room_.empty() && room() > 0; --left)
     end_well(*awaiting_room_.pop_front(), wake::now);
-  if (!awaiting_room_.empty() && backlog_.room() > 0) advance_soon();
+  if (!awaiting_room_.empty() && room() > 0) advance_soon();
   if (phase_ == phase::closing || phase_ == phase::closed) advance_close();
   if (pushes_) give_pushes();
 }

@@ -14,13 +14,19 @@ error::error(errc kind, std::string_view cause)
     : cause_(std::make_shared<const std::string>(printable(cause))), kind_(kind) {}
 
 std::string error::message() const {
-  if (request_ == request::none) return std::string(cause());
+  if (request_ == request::none || request_ == request::unknown) return std::string(cause());
   return fmt::format("{} (request was {})", cause(), maybe_sent() ? "sent" : "not sent");
 }
 
 error error::of_request(bool sent) const noexcept {
   error copy = *this;
   copy.request_ = sent ? request::sent : request::unsent;
+  return copy;
+}
+
+error error::of_unknown_work() const noexcept {
+  error copy = *this;
+  copy.request_ = request::unknown;
   return copy;
 }
 

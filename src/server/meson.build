@@ -5,4 +5,5 @@ sources += files(
   'server_engine.cpp',
   'server_shard.cpp',
   'session.cpp',
+  'signal.cpp',
 )

@@ -28,6 +28,7 @@ detail::server_engine& server::engine() const {
 }
 
 std::string server::address() const { return engine().address(); }
+future<result<>> server::drain(duration time_limit) const { return engine().drain(time_limit); }
 std::size_t server::connections() const { return engine().connections(); }
 
 }  // namespace ringmux

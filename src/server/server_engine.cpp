@@ -1,5 +1,7 @@
 #include "server/server_engine.hpp"
 
+#include <ringmux/core/combine.hpp>
+
 #include "core/option_checks.hpp"
 #include "net/listen.hpp"
 
@@ -7,12 +9,17 @@ namespace ringmux::detail {
 
 server_engine::server_engine(std::shared_ptr<reactor_set> reactors, server_settings settings,
                              handler_copier copy_handler)
-    : reactors_(std::move(reactors)), accepting_core_((*reactors_)[reactors_->nearest_core()]) {
+    : reactors_(std::move(reactors)),
+      max_connections_(settings.options.max_connections),
+      accepting_core_((*reactors_)[reactors_->nearest_core()]) {
   const server_options& options = settings.options;
   require_positive("max_handlers", options.max_handlers);
   require_positive("max_handlers_per_connection", options.max_handlers_per_connection);
   require_positive("max_request_bytes", options.max_request_bytes);
   require_positive("max_queued_bytes", options.max_queued_bytes);
+  require_positive("max_connections", options.max_connections);
+  require_positive("stall_timeout", options.stall_timeout);
+  require_positive("dead_peer_timeout", options.dead_peer_timeout);
   check_connection_options(options.max_frame_size, options.pipeline, *settings.protocol);
   const auto shared = std::make_shared<const server_settings>(std::move(settings));
   for (std::size_t core = 0; core < reactors_->size(); ++core)
@@ -41,6 +48,10 @@ void server_engine::stop_listening() noexcept {
 }
 
 void server_engine::deal(socket_handle accepted) noexcept {
+  if (connections() >= max_connections_) {
+    log(fmt::format("refused a connection to {}, which has its max_connections of {}", address_, max_connections_));
+    return reactors_->world().discard(accepted);
+  }
   // Starting one further each time breaks ties in turn, which spreads short connections too.
   const std::uint64_t id = ++accepted_;
   server_shard* least = shards_[id % shards_.size()].get();
@@ -58,6 +69,29 @@ std::size_t server_engine::connections() const noexcept {
   std::size_t total = 0;
   for (const auto& shard : shards_) total += shard->connections();
   return total;
+}
+
+future<result<>> server_engine::drain(duration time_limit) {
+  return launch(accepting_core_.jobs(), run_drain(shared_from_this(), time_limit));
+}
+
+task<result<>> server_engine::run_drain(std::shared_ptr<server_engine> self, duration time_limit) {
+  self->stop_listening();
+  std::vector<future<result<>>> parts;
+  parts.reserve(self->shards_.size());
+  for (const auto& shard : self->shards_) {
+    // Posted even to this core, so as to come after the connections that have been dealt but not yet adopted.
+    promise<result<>> done;
+    parts.push_back(done.get_future());
+    shard->core().jobs().post_function([self, &shard = *shard, time_limit, done = std::move(done)]() mutable {
+      launch(shard.core().jobs(), shard.drain(time_limit))
+          .then([self, done = std::move(done)](result<> outcome) mutable { done.set_value(std::move(outcome)); });
+    });
+  }
+  const std::vector<result<>> outcomes = co_await all(parts);
+  for (const result<>& outcome : outcomes)
+    if (!outcome) co_return outcome;
+  co_return result<>();
 }
 
 void server_engine::stop() noexcept {

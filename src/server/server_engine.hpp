@@ -24,6 +24,8 @@ class server_engine final : public std::enable_shared_from_this<server_engine>, 
   /// When it returns, the address is free and none of the user's code runs any more.
   void stop() noexcept;
 
+  [[nodiscard]] future<result<>> drain(duration time_limit);
+
   [[nodiscard]] const std::string& address() const noexcept { return address_; }
   [[nodiscard]] std::size_t connections() const noexcept;
 
@@ -31,11 +33,13 @@ class server_engine final : public std::enable_shared_from_this<server_engine>, 
   void evict() noexcept override { stop_listening(); }
   void start_accepting() noexcept;
   void stop_listening() noexcept;
+  static task<result<>> run_drain(std::shared_ptr<server_engine> self, duration time_limit);
   void deal(socket_handle accepted) noexcept;
 
   std::shared_ptr<reactor_set> reactors_;
   std::vector<std::unique_ptr<server_shard>> shards_;
   std::string address_;
+  std::size_t max_connections_;
 
   // Once `listen` has returned, these belong to the accepting core.
   reactor& accepting_core_;

@@ -1,5 +1,7 @@
 #include "server/server_shard.hpp"
 
+#include <ringmux/reactor/deadline.hpp>
+
 #include "reactor/reactor_set.hpp"
 
 namespace ringmux::detail {
@@ -49,13 +51,38 @@ void server_shard::wait_for_handlers(session& waiting) noexcept {
 
 void server_shard::on_session_end(session& ended) noexcept {
   connections_.fetch_sub(1, std::memory_order_relaxed);
+  if (sessions_.empty()) emptied_.wake_all();
   run_hook(settings_->options.on_close, ended);
+}
+
+task<> server_shard::until_empty() {
+  while (!sessions_.empty()) co_await emptied_.wait();
+}
+
+task<result<>> server_shard::drain(duration time_limit) {
+  for (session* each = sessions_.front(); each != nullptr; each = sessions_.after(*each)) each->drain();
+  const result<> emptied = co_await with_deadline(time_limit, until_empty());
+  if (emptied) co_return emptied;
+  disconnect_all();
+  tasks_.cancel();
+  co_return error(errc::timed_out,
+                  fmt::format("connections were still busy after draining for {}", to_string(time_limit)));
+}
+
+void server_shard::disconnect_all() noexcept {
+  // A hook may drop the server, and so end any session, in the middle of this.
+  list<session> left;
+  left.splice(sessions_);
+  while (session* each = left.pop_front()) {
+    sessions_.push_back(*each);
+    each->disconnect();
+  }
 }
 
 bool server_shard::stop() noexcept {
   stopped_ = true;
   resident::unlink();
-  for (session* each = sessions_.front(); each != nullptr;) std::exchange(each, sessions_.after(*each))->disconnect();
+  disconnect_all();
   if (!tasks_.cancel_now() || in_user_code_) return false;
   handler_.reset();
   return true;

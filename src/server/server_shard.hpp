@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <memory>
+#include <ringmux/core/wait_list.hpp>
 #include <ringmux/server/options.hpp>
 
 #include "server/session.hpp"
@@ -29,6 +30,8 @@ class server_shard final : resident {
 
   void adopt(socket_handle accepted, std::uint64_t id) noexcept;
 
+  task<result<>> drain(duration time_limit);
+
   /// Closes the connections and destroys the handlers. False if user code is on the stack, and so has not ended yet.
   bool stop() noexcept;
 
@@ -50,6 +53,8 @@ class server_shard final : resident {
 
  private:
   void evict() noexcept override { stop(); }
+  task<> until_empty();
+  void disconnect_all() noexcept;
   void run_hook(const std::function<void(const peer&)>& hook, const session& about) noexcept;
 
   reactor& core_;
@@ -60,6 +65,7 @@ class server_shard final : resident {
   bool in_user_code_ = false;
   bool stopped_ = false;
   task_group tasks_;
+  wait_list emptied_;
   list<session> sessions_;
   list<session, waiting_for_handlers> waiting_;
   std::atomic<std::size_t> connections_ = 0;

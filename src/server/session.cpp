@@ -14,7 +14,9 @@ session& session::open(server_shard& shard, stream_ptr link, std::uint64_t id) {
                                         .max_frame_size = settings.options.max_frame_size,
                                         .stages = settings.options.pipeline,
                                         .stage_tasks = shard.tasks(),
-                                        .next_departure = made->next_departure_},
+                                        .next_departure = made->next_departure_,
+                                        .dead_peer_timeout = settings.options.dead_peer_timeout,
+                                        .stall_timeout = settings.options.stall_timeout},
                                        std::move(link), *made);
   made->format_ = made->connection_->shared_protocol();
   made->self_.emplace(made);

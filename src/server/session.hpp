@@ -45,6 +45,11 @@ class session final : public responder,
   /// Reads on, or stops, as the bounds now allow.
   void apply_bounds() noexcept;
 
+  /// Answers what has been read, and closes.
+  void drain() noexcept {
+    if (connection_) connection_->stop_input();
+  }
+
   /// Closes the connection at once. The session ends when its handlers have.
   void disconnect() noexcept;
 
@@ -59,6 +64,7 @@ class session final : public responder,
   void on_progress() noexcept override;
   void on_input_ended(const std::optional<error>& cause) noexcept override;
   void on_finished() noexcept override { disconnect(); }
+  void on_peer_dead(const error& /*cause*/) noexcept override { disconnect(); }
   void on_outbound_recount(std::size_t count) noexcept override;
   void on_staged(const result<std::uint64_t>& outcome) noexcept override;
   void on_inbound_failure(const frame_view& frame, const error& cause) noexcept override;

@@ -1,6 +1,7 @@
 #include "wire/connection.hpp"
 
 #include <cmath>
+#include <ringmux/core/text.hpp>
 #include <system_error>
 
 #include "wire/pipeline_runner.hpp"
@@ -17,6 +18,11 @@ constexpr std::size_t most_frames_per_send = 2048;
 constexpr std::size_t bytes_worth_a_send = std::size_t{16} << 10;
 
 constexpr std::chrono::milliseconds linger_time{500};
+
+/// The kernel's keep-alive rests while data is unacknowledged, so the connection watches until it has been. A delayed
+/// acknowledgement takes at most 200 ms, so one check after the last send is nearly always the only one.
+constexpr std::chrono::milliseconds first_peer_check{250};
+constexpr std::chrono::milliseconds further_peer_checks{1000};
 
 }  // namespace
 
@@ -36,6 +42,7 @@ connection::pointer connection::open(const connection_setup& setup, stream_ptr l
   pointer made(std::make_unique<connection>(setup, std::move(link), owner).release());
   if (!setup.stages.empty()) made->pipeline_ = pipeline_runner::attach(*made, setup);
   made->stream_->set_listener(*made);
+  if (setup.dead_peer_timeout != forever) made->stream_->keep_alive(setup.dead_peer_timeout);
   made->stream_->set_receiving(true);
   return made;
 }
@@ -46,6 +53,8 @@ connection::connection(const connection_setup& setup, stream_ptr link, connectio
       format_(setup.protocol.clone()),
       stream_(std::move(link)),
       max_frame_size_(setup.max_frame_size),
+      dead_peer_timeout_(setup.dead_peer_timeout),
+      stall_timeout_(setup.stall_timeout),
       cutter_(*format_, setup.incoming, setup.max_frame_size) {}
 
 connection::~connection() = default;
@@ -57,11 +66,14 @@ void connection::closer::operator()(connection* closed) const noexcept {
   closed->flush_.unlink();
   closed->resume_input_.unlink();
   closed->linger_.cancel();
+  closed->peer_check_.cancel();
+  closed->stall_.cancel();
   closed->core_.jobs().post_function([remains = std::unique_ptr<connection>(closed)] {});
 }
 
 void connection::on_received(const bytes& buffer, std::string_view data) noexcept {
-  if (input_ == input_state::ended) return;
+  ++receipts_;
+  if (input_ != input_state::open) return;
   try {
     cutter_.feed(buffer, data);
   } catch (const std::bad_alloc&) {
@@ -100,6 +112,11 @@ void connection::deliver() noexcept {
     end_input(cause_of_end());
   } else {
     stream_->set_receiving(drained || cutter_.held() < read_ahead);
+    if (drained && cutter_.held() > 0) {
+      stall_.set_after(stall_timeout_);
+    } else {
+      stall_.cancel();
+    }
   }
   if (frames >= frames_worth_a_send) core_.send_early();
 }
@@ -137,6 +154,7 @@ std::optional<error> connection::cause_of_end() const {
 
 void connection::end_input(const std::optional<error>& cause) noexcept {
   input_ = input_state::ended;
+  stall_.cancel();
   if (owner_ == nullptr) return;
   stream_->set_receiving(true);  // and throw it away, to see the peer close
   owner_->on_input_ended(cause);
@@ -162,6 +180,7 @@ void connection::flush() {
                [&batch](bytes owner) { batch.keep(std::move(owner)); });
   sending_ = has_frames && writable() && output_state_ <= output_state::finishing;
   if (sending_) stream_->send(std::move(batch));
+  if (sending_ && !peer_check_.armed() && dead_peer_timeout_ != forever) peer_check_.set_after(first_peer_check);
   if (!had_room || !sending_) report_progress();
 }
 
@@ -196,6 +215,23 @@ void connection::try_finish() noexcept {
   if (output_state_ != output_state::lingering || !peer_ended_ || input_ != input_state::ended) return;
   output_state_ = output_state::finished;
   owner_->on_finished();
+}
+
+void connection::check_peer() {
+  if (!writable() || (!sending_ && stream_->all_acknowledged())) return;
+  if (stream_->unanswered_for() < dead_peer_timeout_)
+    return peer_check_.set_after(std::clamp<duration>(dead_peer_timeout_ / 4, first_peer_check, further_peer_checks));
+  owner_->on_peer_dead(error(errc::disconnected, "it has answered nothing for " + to_string(dead_peer_timeout_)));
+}
+
+void connection::on_stall() {
+  end_input(
+      error(errc::timed_out, fmt::format("it sent part of a frame, then nothing for {}", to_string(stall_timeout_))));
+}
+
+void connection::stop_input() noexcept {
+  if (input_ == input_state::open) input_ = input_state::ending;
+  core_.jobs().schedule(resume_input_);
 }
 
 void connection::on_linger() {

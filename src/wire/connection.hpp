@@ -29,6 +29,9 @@ class connection_owner {
   /// The end of `finish`.
   virtual void on_finished() noexcept = 0;
 
+  /// Nothing more can get through in either direction.
+  virtual void on_peer_dead(const error& cause) noexcept = 0;
+
   /// The stages made `count` frames of an outbound one, and `count` is not one. Nothing of it has been written yet.
   virtual void on_outbound_recount(std::size_t count) noexcept = 0;
 
@@ -55,6 +58,8 @@ struct connection_setup {
   const ringmux::pipeline& stages;
   task_group& stage_tasks;
   time_point& next_departure;  // kept by the owner, so that a pace holds across connections
+  duration dead_peer_timeout;
+  duration stall_timeout = forever;  // in the middle of a frame
 };
 
 /// Belongs to one core.
@@ -111,6 +116,12 @@ class connection final : stream_listener {
   /// From now on, what comes out of the outbound stages is thrown away.
   void discard_staged() noexcept { discards_staged_ = true; }
 
+  /// Grows whenever something is received.
+  [[nodiscard]] std::uint64_t receipts() const noexcept { return receipts_; }
+
+  /// The input ends after the whole frames that have been read.
+  void stop_input() noexcept;
+
   /// While paused, no frame is delivered, and soon none is read.
   void set_paused(bool paused) noexcept;
 
@@ -141,6 +152,8 @@ class connection final : stream_listener {
   void report_progress() noexcept;
   void try_finish() noexcept;
   void on_linger();
+  void check_peer();
+  void on_stall();
 
   reactor& core_;
   connection_owner* owner_;
@@ -148,6 +161,9 @@ class connection final : stream_listener {
   stream_ptr stream_;
   std::shared_ptr<pipeline_runner> pipeline_;
   std::size_t max_frame_size_;
+  duration dead_peer_timeout_;
+  duration stall_timeout_;
+  std::uint64_t receipts_ = 0;
 
   frame_cutter cutter_;
   input_state input_ = input_state::open;
@@ -169,6 +185,8 @@ class connection final : stream_listener {
   member_job<connection, &connection::flush> flush_{*this};
   member_job<connection, &connection::deliver> resume_input_{*this};
   member_timer<connection, &connection::on_linger> linger_{*this, core_.timers()};
+  member_timer<connection, &connection::check_peer> peer_check_{*this, core_.timers()};
+  member_timer<connection, &connection::on_stall> stall_{*this, core_.timers()};
 };
 
 /// Throws `setup_error` if the options that every connection has make no sense.

@@ -1,4 +1,4 @@
-// What pools and channels both offer.
+// What pools, channels and leases all offer.
 #pragma once
 
 #include <ringmux/client/client_handle.hpp>
@@ -16,9 +16,7 @@ class basic_client {
   /// request; it has been encoded when this returns.
   template <class Request>
   future<result<reply_to<Request>>> call(const Request& request, duration timeout) const {
-    static_assert(traits_of<P>.matching != matching::none, "this protocol has no replies: use send");
-    using key = std::conditional_t<bytes_like<Request>, bytes, Request>;
-    return start<call_state<P, key>>(request, timeout);
+    return start<call_state_for<P, Request>>(request, timeout);
   }
 
   template <class Request>
@@ -44,11 +42,17 @@ class basic_client {
   [[nodiscard]] client_stats stats() const { return handle_.stats(); }
 
  protected:
-  template <class Options>
-  basic_client(const runtime* host, std::string_view address, const Options& options)
-      : handle_(host, address, options, make_format<P>(options.protocol)),
+  explicit basic_client(client_handle handle)
+      : handle_(std::move(handle)),
         protocol_(&static_cast<const format_of<P>&>(handle_.protocol()).protocol),
-        timeout_(options.timeout) {}
+        timeout_(handle_.timeout()) {}
+
+  template <class Options>
+  static client_handle make_handle(const runtime* host, std::string_view address, const Options& options) {
+    auto format = make_format<P>(options.protocol);
+    const protocol_habits habits = habits_of(format->protocol);
+    return client_handle(host, address, options, {std::move(format), habits});
+  }
 
   [[nodiscard]] const client_handle& handle() const noexcept { return handle_; }
 
@@ -57,13 +61,30 @@ class basic_client {
   auto start(const Request& request, Arguments... arguments) const {
     client& engine = handle_.engine();
     State* state = std::make_unique<State>(arguments...).release();
-    client_handle::start(engine, *state, *state, [&](writer& out) { encode_request(*protocol_, out, request); });
+    client_handle::start(engine, *state, *state, [&](writer& out) {
+      if constexpr (requires { protocol_->needs_lease(request); }) {
+        if (const std::string_view why = protocol_->needs_lease(request); !why.empty()) handle_.claim_connection(why);
+      }
+      encode_request(*protocol_, out, request);
+    });
     return future<typename State::outcome>(state);
   }
 
   client_handle handle_;
   const P* protocol_;
   duration timeout_;
+};
+
+/// A client of one connection, whose pushes can therefore be read.
+template <class P>
+class ordered_client : public basic_client<P> {
+ public:
+  /// The next push: a frame that answers no call. Each lost connection comes as one error in its place among them,
+  /// and after `close` the end comes as `cancelled`. A push whose future is dropped unread is given again.
+  [[nodiscard]] future<result<bytes>> next(duration timeout = forever) const { return this->handle().next(timeout); }
+
+ protected:
+  using basic_client<P>::basic_client;
 };
 
 }  // namespace ringmux::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <ringmux/client/handshake.hpp>
 #include <ringmux/client/options.hpp>
 #include <ringmux/client/pending_call.hpp>
 #include <ringmux/core/future.hpp>
@@ -12,25 +13,30 @@ namespace ringmux::detail {
 
 class client;
 
+struct client_protocol {
+  std::unique_ptr<format> prototype;
+  protocol_habits habits;
+};
+
 /// Owns a client. Dropping it cancels all of the client's operations.
 class client_handle {
  public:
   /// With no runtime, these take that of the current core.
-  client_handle(const runtime* host, std::string_view address, const pool_options& options,
-                std::unique_ptr<format> protocol);
+  client_handle(const runtime* host, std::string_view address, const pool_options& options, client_protocol protocol);
   client_handle(const runtime* host, std::string_view address, const channel_options& options,
-                std::unique_ptr<format> protocol);
+                client_protocol protocol);
   client_handle(client_handle&&) noexcept = default;
   client_handle& operator=(client_handle&& other) noexcept;
   ~client_handle();
 
-  /// These two throw `setup_error` if the handle was moved from.
+  /// These three throw `setup_error` if the handle was moved from.
   [[nodiscard]] client& engine() const {
     if (!engine_) [[unlikely]]
       throw_already_used("pool or channel");
     return *engine_;
   }
   [[nodiscard]] const format& protocol() const;
+  [[nodiscard]] duration timeout() const;
 
   /// For a call or a send. The client takes over the operation.
   static void start(client& engine, pending_call& request, future_state& state, frame_encoder encode) noexcept;
@@ -40,7 +46,16 @@ class client_handle {
   [[nodiscard]] future<result<>> close(duration timeout) const;
   [[nodiscard]] client_stats stats() const;
 
+  /// For a request that blocks its connection or changes its state. Throws `failure` if connections are shared.
+  void claim_connection(std::string_view why) const;
+
+  /// A client like this one, of one connection that never reopens. Its `ready` ends when that is open.
+  [[nodiscard]] result<client_handle> lease() const;
+  [[nodiscard]] scheduler& nearest_core() const;
+
  private:
+  explicit client_handle(std::shared_ptr<client> engine) noexcept : engine_(std::move(engine)) {}
+
   std::shared_ptr<client> engine_;
 };
 

@@ -34,6 +34,7 @@ namespace detail {
 
 inline constexpr duration default_timeout = std::chrono::seconds(5);
 inline constexpr duration default_connect_timeout = std::chrono::seconds(3);
+inline constexpr duration default_heartbeat_interval = std::chrono::seconds(2);
 inline constexpr std::size_t default_max_in_flight = 65'536;
 inline constexpr std::size_t default_max_queued_calls = 262'144;
 inline constexpr std::size_t default_max_queued_bytes = std::size_t{256} << 20;
@@ -63,6 +64,17 @@ struct pool_options {
   std::any protocol{};
   /// How many cores open connections; the others forward their calls to those. 0 for all.
   std::size_t cores = 0;
+  duration handshake_timeout = detail::default_timeout;
+  /// A connection is dropped when the peer's machine has answered nothing for this long. One that is only slow, or is
+  /// not reading, still answers.
+  duration dead_peer_timeout = detail::default_dead_peer_timeout;
+  /// If the protocol has a heartbeat: it is sent after this much silence, and the peer's machine then gets as long
+  /// again to acknowledge it. `forever` turns it off.
+  duration heartbeat_interval = detail::default_heartbeat_interval;
+  /// How long the heartbeat's reply may take. Setting it finds a hung server, but drops a busy one too.
+  duration heartbeat_timeout = forever;
+  /// Leases that exist at once. Past it, `lease` fails as `overloaded`.
+  std::size_t max_leases = 1024;
 };
 
 /// Those that `pool_options` also has mean the same.
@@ -86,6 +98,10 @@ struct channel_options {
   /// Called on the channel's core as each connection opens and closes; never after the channel has been dropped.
   std::function<void()> on_open{};
   std::function<void(const error& cause)> on_close{};
+  duration handshake_timeout = detail::default_timeout;
+  duration dead_peer_timeout = detail::default_dead_peer_timeout;
+  duration heartbeat_interval = detail::default_heartbeat_interval;
+  duration heartbeat_timeout = forever;
 };
 
 /// Totals since the pool or channel was made.

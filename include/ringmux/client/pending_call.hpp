@@ -40,6 +40,7 @@ class pending_call : public timer, public list_hook<pending_call> {
   [[nodiscard]] bytes& frame() noexcept { return std::get_if<unbound>(&place)->frame; }
 
   operation_kind kind;
+  bool is_own = false;  // a handshake's or a heartbeat, which belongs to one connection
   duration timeout;
   time_point due;  // set only for the way from another thread
   std::variant<unbound, binding> place;
@@ -91,6 +92,8 @@ class operation_state : public value_state<result<Reply>>, public Operation {
 
 template <class P, class Request>
 class call_state final : public operation_state<reply_to<Request>, replied_call> {
+  static_assert(traits_of<P>.matching != matching::none, "this protocol has no replies: use send");
+
  public:
   explicit call_state(duration longest) noexcept : call_state::operation_state(operation_kind::call, longest) {}
 
@@ -109,6 +112,9 @@ class call_state final : public operation_state<reply_to<Request>, replied_call>
     return {*this, &reply.error()};
   }
 };
+
+template <class P, class Request>
+using call_state_for = call_state<P, std::conditional_t<bytes_like<Request>, bytes, Request>>;
 
 /// A send, `ready` or `close`.
 class signal_state final : public operation_state<void> {

@@ -1,7 +1,7 @@
 // Many callers on a few shared connections.
 #pragma once
 
-#include <ringmux/client/basic_client.hpp>
+#include <ringmux/client/lease.hpp>
 
 namespace ringmux {
 
@@ -14,11 +14,16 @@ class pool : public detail::basic_client<Protocol> {
  public:
   /// On a reactor.
   explicit pool(std::string_view address, const pool_options& options = {})
-      : detail::basic_client<Protocol>(nullptr, address, options) {}
+      : detail::basic_client<Protocol>(pool::make_handle(nullptr, address, options)) {}
 
   /// On any thread.
   pool(const runtime& host, std::string_view address, const pool_options& options = {})
-      : detail::basic_client<Protocol>(&host, address, options) {}
+      : detail::basic_client<Protocol>(pool::make_handle(&host, address, options)) {}
+
+  /// Opens a connection for the caller alone, with the pool's options, within the pool's timeout.
+  [[nodiscard]] future<result<ringmux::lease<Protocol>>> lease() const {
+    return detail::launch(this->handle().nearest_core(), detail::open_lease<Protocol>(this->handle().lease()));
+  }
 };
 
 }  // namespace ringmux

@@ -42,7 +42,7 @@ class error {
   [[nodiscard]] errc kind() const noexcept { return kind_; }
 
   /// False means that no byte of the request left, so it is safe to make the call again.
-  [[nodiscard]] bool maybe_sent() const noexcept { return request_ == request::sent; }
+  [[nodiscard]] bool maybe_sent() const noexcept { return request_ >= request::sent; }
 
   /// One line: the cause and, if a request failed, whether it was sent.
   [[nodiscard]] std::string message() const;
@@ -53,8 +53,11 @@ class error {
   /// The same error, as the end of a request that may or may not have left.
   [[nodiscard]] error of_request(bool sent) const noexcept;
 
+  /// The same error, as the end of work that may have sent any number of requests.
+  [[nodiscard]] error of_unknown_work() const noexcept;
+
  private:
-  enum class request : std::uint8_t { none, unsent, sent };
+  enum class request : std::uint8_t { none, unsent, sent, unknown };
 
   std::shared_ptr<const std::string> cause_;
   errc kind_;

@@ -85,7 +85,7 @@ class launched_task final : public outcome_state<T>, task_root, resident {
     if (how == ending::finished) {
       this->set_from([this] { return promise_.take(); });
     } else {
-      this->set_error(error(errc::cancelled, "the task was cancelled, or its runtime stopped"));
+      this->set_error(error(errc::cancelled, "the task was cancelled, or its runtime stopped").of_unknown_work());
     }
     task_ = {};
     resident::unlink();

@@ -3,7 +3,7 @@
 
 #include <concepts>
 #include <cstddef>
-#include <ringmux/core/scope.hpp>
+#include <ringmux/core/combine.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,29 +32,11 @@ task<T> run_on_core(std::size_t core, task<T> work) {
   co_return co_await child.end();
 }
 
-template <class T>
-task<> store(task<T> work, std::optional<T>& into) {
-  into.emplace(co_await work);
-}
-
 template <class Function, class T = outcome_of<Function>>
 task<std::conditional_t<std::is_void_v<T>, void, std::vector<stored<T>>>> run_on_each_core(Function function) {
-  std::vector<std::optional<stored<T>>> slots(core_count());
-  scope each;
-  for (std::size_t core = 0; core < slots.size(); ++core) {
-    if constexpr (std::is_void_v<T>) {
-      each.spawn(run_on_core(core, task_of(function)));
-    } else {
-      each.spawn(store(run_on_core(core, task_of(function)), slots[core]));
-    }
-  }
-  co_await each.join();
-  if constexpr (!std::is_void_v<T>) {
-    std::vector<T> values;
-    values.reserve(slots.size());
-    for (std::optional<T>& slot : slots) values.push_back(std::move(slot).value());
-    co_return values;
-  }
+  std::vector<task<T>> each;
+  for (std::size_t core = 0; core < core_count(); ++core) each.push_back(run_on_core(core, task_of(function)));
+  co_return co_await all(each);
 }
 
 }  // namespace detail

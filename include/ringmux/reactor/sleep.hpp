@@ -14,9 +14,13 @@ namespace detail {
 template <class When>
 class [[nodiscard]] sleep_awaiter final : public std::suspend_always, resumer, timer {
  public:
+  using value_type = void;
+  using is_sleep = void;
+
   explicit sleep_awaiter(When when) noexcept : when_(when) {}
-  sleep_awaiter(const sleep_awaiter&) = delete;
-  sleep_awaiter& operator=(const sleep_awaiter&) = delete;
+  /// Only before it is awaited.
+  sleep_awaiter(sleep_awaiter&& other) noexcept : sleep_awaiter(other.when_) {}
+  sleep_awaiter& operator=(sleep_awaiter&&) = delete;
   ~sleep_awaiter() {
     if (queue_ != nullptr) queue_->cancel(*this);
   }

@@ -27,6 +27,12 @@ struct server_options {
   /// handler has ended. Connections that dropping the server closes are not reported.
   std::function<void(const peer&)> on_open{};
   std::function<void(const peer&)> on_close{};
+  /// Past it, a new connection is closed at once.
+  std::size_t max_connections = 100'000;
+  /// A client that sends part of a frame, and then nothing for this long while it is being read, is dropped.
+  duration stall_timeout = std::chrono::seconds(30);
+  /// A connection is dropped when the client's machine has answered nothing for this long.
+  duration dead_peer_timeout = detail::default_dead_peer_timeout;
 };
 
 }  // namespace ringmux

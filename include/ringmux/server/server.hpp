@@ -34,6 +34,10 @@ class [[nodiscard]] server {
   /// How many connections it has now.
   [[nodiscard]] std::size_t connections() const;
 
+  /// Any thread. Stops accepting and reading, answers the requests that it has read, and closes each connection once
+  /// its replies are out. At `time_limit` it cancels the handlers, closes what is left, and fails as `timed_out`.
+  future<result<>> drain(duration time_limit = std::chrono::seconds(30)) const;
+
  private:
   [[nodiscard]] detail::server_engine& engine() const;
 

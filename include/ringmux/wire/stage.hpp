@@ -14,6 +14,8 @@
 namespace ringmux {
 namespace detail {
 
+inline constexpr duration default_dead_peer_timeout = std::chrono::seconds(10);
+
 enum class direction : std::uint8_t { outbound, inbound };
 
 template <class S>
