@@ -41,6 +41,7 @@ std::exception_ptr detail::run_until_done(const runtime_options& options,
   try {
     future_state& work = start((*reactors)[0].jobs());
     if (simulation != nullptr) {
+      work.set_heard();  // if it hangs, that is the failure to hear of
       simulation->run_until([&work] { return work.done(); });
     } else {
       run_on_this_thread((*reactors)[0], work);

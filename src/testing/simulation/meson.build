@@ -1,0 +1,9 @@
+sources += files(
+  'network.cpp',
+  'seeds.cpp',
+  'simulated_driver.cpp',
+  'simulation.cpp',
+  'socket.cpp',
+  'timeline.cpp',
+  'world.cpp',
+)
