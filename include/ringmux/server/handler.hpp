@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <optional>
+#include <ringmux/core/log.hpp>
 #include <ringmux/server/responder.hpp>
 #include <type_traits>
 
@@ -91,6 +92,15 @@ class handler_of final : public request_handler {
     return static_cast<format_of<P>&>(connection.protocol()).protocol;
   }
 
+  /// An answer to a one-way request would put a client that counts replies out of step.
+  static bool is_answered([[maybe_unused]] const responder& connection, [[maybe_unused]] std::string_view frame) {
+    if constexpr (knows_answered<P>) {
+      return protocol_of(connection).is_answered(frame.substr(0, head_limit));
+    } else {
+      return true;
+    }
+  }
+
   template <class Outcome>
   static void respond(responder& connection, ticket request, std::string_view frame, const Outcome& outcome) {
     if constexpr (is_a<Outcome, std::optional>) {
@@ -103,6 +113,7 @@ class handler_of final : public request_handler {
       if (outcome) return respond(connection, request, frame, *outcome);
       respond_with_error(connection, request, frame, outcome.error());
     } else {
+      if (!is_answered(connection, frame)) return connection.stay_silent(request);
       connection.reply(
           request, [&](writer& out) { encode_reply<P, request_type>(protocol_of(connection), out, frame, outcome); });
     }
@@ -113,19 +124,21 @@ class handler_of final : public request_handler {
                        to_error(std::current_exception(), errc::failed, "the handler threw"));
   }
 
-  static void respond_with_error(responder& connection, ticket request, [[maybe_unused]] std::string_view frame,
+  static void respond_with_error(responder& connection, ticket request, std::string_view frame,
                                  const error& cause) noexcept {
-    if constexpr (encodes_errors<P>) {
-      try {
-        connection.reply(request, [&](writer& out) {
+    try {
+      if (!is_answered(connection, frame)) {
+        log(fmt::format("a one-way request from {} failed: {}", connection.caller().address(), cause.cause()));
+        return connection.stay_silent(request);
+      }
+      if constexpr (encodes_errors<P>) {
+        return connection.reply(request, [&](writer& out) {
           write_frame<P>(out, frame_kind::reply, [&] { protocol_of(connection).encode_error(out, frame, cause); });
         });
-      } catch (...) {
-        connection.fail(request, cause);
       }
-    } else {
-      connection.fail(request, cause);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the first failure is the one to report
     }
+    connection.fail(request, cause);
   }
 
   class running;
@@ -149,7 +162,8 @@ class handler_of<P, Handler>::running final : public task_root, public pooled {
 
   running(responder& connection, ticket request, const frame_view& frame, request_type decoded)
       : connection_(connection), request_(request), size_(frame.data.size()), decoded_(std::move(decoded)) {
-    if constexpr (encodes_errors<P> || encodes_reply<P, typename unwrapped<outcome_type>::type>) frame_ = frame.keep();
+    if constexpr (encodes_errors<P> || knows_answered<P> || encodes_reply<P, typename unwrapped<outcome_type>::type>)
+      frame_ = frame.keep();
   }
 
  private:

@@ -27,6 +27,11 @@ class reader {
   explicit reader(bytes&&) = delete;
   explicit reader(const detail::frame_view& frame) noexcept : rest_(frame.data), buffer_(frame.buffer) {}
 
+  /// For the views that a protocol's members are given. `source` must outlive the reader.
+  [[nodiscard]] static reader of_view(std::string_view source) noexcept {
+    return reader(detail::frame_view{source, nullptr});
+  }
+
   [[nodiscard]] std::size_t remaining() const noexcept { return rest_.size(); }
   [[nodiscard]] bool at_end() const noexcept { return rest_.empty(); }
 
@@ -45,7 +50,10 @@ class reader {
   void skip(std::size_t count) { read_view(count); }
 
   /// These own their bytes. Large ones are not copied.
-  bytes read_bytes(std::size_t count) { return detail::bytes_access::keep(*buffer_, read_view(count)); }
+  bytes read_bytes(std::size_t count) {
+    const std::string_view part = read_view(count);
+    return buffer_ != nullptr ? detail::bytes_access::keep(*buffer_, part) : bytes(part);
+  }
   bytes read_rest() { return read_bytes(remaining()); }
 
   /// An integer, an enum or an IEEE 754 number, from as many bytes as its type has.
