@@ -74,7 +74,8 @@ task<> endpoint::connect() {
     refusal_.reset();
     shard_.on_connection_opened();
   } else {
-    refusal_ = opened.error();
+    // Kept only while it is being tried again, or it could fail a call long after it had ceased to be true.
+    if (wants_to_refill_) refusal_ = opened.error();
     back_off();
     shard_.on_refusal();
   }

@@ -99,6 +99,10 @@ void session::apply_bounds() noexcept {
   connection_->set_paused(!winding_down_ && (over || shard_.is_full() || !connection_->has_room()));
 }
 
+void session::before_frames() noexcept {
+  if (shard_.is_full()) apply_bounds();
+}
+
 void session::on_progress() noexcept {
   apply_bounds();
   if (!awaiting_room_.empty() && connection_->has_room()) end_waits_for_room();

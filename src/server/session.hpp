@@ -61,6 +61,7 @@ class session final : public responder,
   void on_handler_end(std::size_t request_size) noexcept override;
 
   void on_frame(std::string_view frame, const bytes& buffer) noexcept override;
+  void before_frames() noexcept override;
   void on_progress() noexcept override;
   void on_input_ended(const std::optional<error>& cause) noexcept override;
   void on_finished() noexcept override { disconnect(); }

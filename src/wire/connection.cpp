@@ -87,6 +87,7 @@ void connection::deliver() noexcept {
   std::size_t frames = 0;
   bool drained = false;
   if (input_ == input_state::ended) return;
+  if (owner_ != nullptr) owner_->before_frames();
   try {
     for (; delivering(); ++frames) {
       const std::optional<frame_view> frame = cutter_.next();
@@ -180,7 +181,7 @@ void connection::flush() {
                [&batch](bytes owner) { batch.keep(std::move(owner)); });
   sending_ = has_frames && writable() && output_state_ <= output_state::finishing;
   if (sending_) stream_->send(std::move(batch));
-  if (sending_ && !peer_check_.armed() && dead_peer_timeout_ != forever) peer_check_.set_after(first_peer_check);
+  if (sending_) watch_peer();
   if (!had_room || !sending_) report_progress();
 }
 
@@ -210,11 +211,16 @@ void connection::try_finish() noexcept {
     if (sending_ || (writable() && queued_bytes() > 0)) return;
     output_state_ = output_state::lingering;
     stream_->end_output();
+    watch_peer();
     linger_.set_after(linger_time);
   }
   if (output_state_ != output_state::lingering || !peer_ended_ || input_ != input_state::ended) return;
   output_state_ = output_state::finished;
   owner_->on_finished();
+}
+
+void connection::watch_peer() noexcept {
+  if (!peer_check_.armed() && dead_peer_timeout_ != forever) peer_check_.set_after(first_peer_check);
 }
 
 void connection::check_peer() {

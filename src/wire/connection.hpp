@@ -20,6 +20,9 @@ class connection_owner {
   /// The parts of a `frame_view`, which would be passed through memory, and measurably slower.
   virtual void on_frame(std::string_view frame, const bytes& buffer) noexcept = 0;
 
+  /// Frames may be about to come. The owner's last chance to pause for a bound that it shares with other connections.
+  virtual void before_frames() noexcept {}
+
   /// More was written, there may be room again, or writing has failed.
   virtual void on_progress() noexcept = 0;
 
@@ -152,6 +155,7 @@ class connection final : stream_listener {
   void report_progress() noexcept;
   void try_finish() noexcept;
   void on_linger();
+  void watch_peer() noexcept;
   void check_peer();
   void on_stall();
 

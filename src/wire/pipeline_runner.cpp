@@ -12,7 +12,9 @@ std::shared_ptr<pipeline_runner> pipeline_runner::attach(connection& owner, cons
   };
   owner.inbound_stages_ = any_handles(direction::inbound);
   owner.outbound_stages_ = any_handles(direction::outbound) || made->paced();
-  if (made->paced()) made->start_outbound();  // to wait out what is left of the previous connection's gap
+  // To wait out what is left of the previous connection's gap. Not at once, since the owner does not have this one yet.
+  owner.pipeline_busy_ = made->paced();
+  if (made->paced()) made->outbound_.start_soon(made->run_outbound(made), made->tasks_);
   return made;
 }
 
@@ -167,7 +169,11 @@ task<> pipeline_runner::run_inbound([[maybe_unused]] std::shared_ptr<pipeline_ru
     connection_->owner_->on_inbound_recount(last_seen, through.frames.size());
   }
   for (const bytes& each : through.frames) {
-    while (connection_ != nullptr && connection_->paused_) co_await changed_.wait();
+    while (connection_ != nullptr) {
+      connection_->owner_->before_frames();
+      if (!connection_->paused_) break;
+      co_await changed_.wait();
+    }
     if (connection_ != nullptr) connection_->owner_->on_frame(each.view(), each);
   }
   if (connection_ == nullptr) co_return;

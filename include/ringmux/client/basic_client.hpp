@@ -16,7 +16,7 @@ class basic_client {
   /// request; it has been encoded when this returns.
   template <class Request>
   future<result<reply_to<Request>>> call(const Request& request, duration timeout) const {
-    return start<call_state_for<P, Request>>(request, timeout);
+    return start<call_state_for<P, Request>>(request, timeout, expectation_of(request));
   }
 
   template <class Request>
@@ -60,7 +60,7 @@ class basic_client {
   template <class State, class Request, class... Arguments>
   auto start(const Request& request, Arguments... arguments) const {
     client& engine = handle_.engine();
-    State* state = std::make_unique<State>(arguments...).release();
+    State* state = std::make_unique<State>(std::move(arguments)...).release();
     client_handle::start(engine, *state, *state, [&](writer& out) {
       if constexpr (requires { protocol_->needs_lease(request); }) {
         if (const std::string_view why = protocol_->needs_lease(request); !why.empty()) handle_.claim_connection(why);

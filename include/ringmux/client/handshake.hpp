@@ -5,6 +5,8 @@
 #include <ringmux/core/future.hpp>
 #include <ringmux/core/task.hpp>
 
+RINGMUX_BEGIN_COROUTINES
+
 namespace ringmux {
 namespace detail {
 
@@ -28,7 +30,8 @@ class handshake {
 
   template <class Request>
   future<result<detail::reply_to<Request>>> call(const Request& request) {
-    return start(std::make_unique<detail::call_state_for<Protocol, Request>>(forever), request);
+    return start(std::make_unique<detail::call_state_for<Protocol, Request>>(forever, detail::expectation_of(request)),
+                 request);
   }
 
   template <class Request>
@@ -96,3 +99,5 @@ protocol_habits habits_of([[maybe_unused]] const P& settings) {
 
 }  // namespace detail
 }  // namespace ringmux
+
+RINGMUX_END_COROUTINES

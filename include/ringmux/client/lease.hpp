@@ -3,6 +3,8 @@
 
 #include <ringmux/client/basic_client.hpp>
 
+RINGMUX_BEGIN_COROUTINES
+
 namespace ringmux {
 
 /// From `pool::lease`, for transactions and for commands that block. It never reopens: once it is lost, its calls fail
@@ -25,3 +27,5 @@ task<result<lease<P>>> open_lease(result<client_handle> handle) {
 
 }  // namespace detail
 }  // namespace ringmux
+
+RINGMUX_END_COROUTINES

@@ -95,14 +95,15 @@ class call_state final : public operation_state<reply_to<Request>, replied_call>
   static_assert(traits_of<P>.matching != matching::none, "this protocol has no replies: use send");
 
  public:
-  explicit call_state(duration longest) noexcept : call_state::operation_state(operation_kind::call, longest) {}
+  call_state(duration longest, expectation<Request> expected) noexcept
+      : call_state::operation_state(operation_kind::call, longest), expected_(std::move(expected)) {}
 
   [[nodiscard]] replied_call::ending store_reply(std::string_view data, const bytes& buffer,
                                                  format& protocol) noexcept override {
     const frame_view frame{data, &buffer};
     try {
       this->emplace_value(
-          [&] { return decode_reply<P, Request>(static_cast<format_of<P>&>(protocol).protocol, frame); });
+          [&] { return decode_reply<P, Request>(static_cast<format_of<P>&>(protocol).protocol, frame, expected_); });
     } catch (...) {
       this->set_value(to_error(std::current_exception(), errc::bad_frame, "the reply does not decode"));
     }
@@ -111,6 +112,9 @@ class call_state final : public operation_state<reply_to<Request>, replied_call>
     reply = reply.error().of_request(true);
     return {*this, &reply.error()};
   }
+
+ private:
+  [[no_unique_address]] expectation<Request> expected_;
 };
 
 template <class P, class Request>

@@ -9,6 +9,8 @@
 #include <variant>
 #include <vector>
 
+RINGMUX_BEGIN_COROUTINES
+
 namespace ringmux {
 
 /// Which member of a range won a race, and what it gave.
@@ -160,3 +162,5 @@ auto race(Range&& range) {
 }
 
 }  // namespace ringmux
+
+RINGMUX_END_COROUTINES

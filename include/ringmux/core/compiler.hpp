@@ -15,6 +15,17 @@
 #endif
 #endif
 
+// GCC warns about the frame of a header's coroutine when that holds a type from the user's anonymous namespace, such as
+// a lambda's. These bracket such coroutines.
+#if defined(__GNUC__) && !defined(__clang__)
+#define RINGMUX_BEGIN_COROUTINES \
+  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wsubobject-linkage\"")
+#define RINGMUX_END_COROUTINES _Pragma("GCC diagnostic pop")
+#else
+#define RINGMUX_BEGIN_COROUTINES
+#define RINGMUX_END_COROUTINES
+#endif
+
 namespace ringmux::detail {
 
 #ifdef RINGMUX_ADDRESS_SANITIZER

@@ -5,6 +5,8 @@
 #include <ringmux/core/future.hpp>
 #include <ringmux/core/task.hpp>
 
+RINGMUX_BEGIN_COROUTINES
+
 namespace ringmux::detail {
 
 template <class T>
@@ -123,3 +125,5 @@ class child_task {
 };
 
 }  // namespace ringmux::detail
+
+RINGMUX_END_COROUTINES

@@ -6,6 +6,8 @@
 #include <ringmux/core/launch.hpp>
 #include <ringmux/core/wait_list.hpp>
 
+RINGMUX_BEGIN_COROUTINES
+
 namespace ringmux {
 
 /// Its tasks run on the core that first spawns one, and only that core may spawn, join or cancel.
@@ -65,3 +67,5 @@ class scope final : detail::resident {
 };
 
 }  // namespace ringmux
+
+RINGMUX_END_COROUTINES

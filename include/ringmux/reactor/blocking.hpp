@@ -4,6 +4,8 @@
 #include <concepts>
 #include <ringmux/core/launch.hpp>
 
+RINGMUX_BEGIN_COROUTINES
+
 namespace ringmux {
 namespace detail {
 
@@ -51,3 +53,5 @@ task<std::invoke_result_t<std::decay_t<Function>&>> blocking(Function&& function
 }
 
 }  // namespace ringmux
+
+RINGMUX_END_COROUTINES

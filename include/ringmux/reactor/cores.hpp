@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+RINGMUX_BEGIN_COROUTINES
+
 namespace ringmux {
 
 /// The number of reactors in this runtime.
@@ -58,3 +60,5 @@ auto on_each_core(Function&& function) {
 }
 
 }  // namespace ringmux
+
+RINGMUX_END_COROUTINES

@@ -5,6 +5,8 @@
 #include <ringmux/core/text.hpp>
 #include <ringmux/reactor/sleep.hpp>
 
+RINGMUX_BEGIN_COROUTINES
+
 namespace ringmux {
 namespace detail {
 
@@ -32,3 +34,5 @@ auto with_deadline(duration limit, Work work) {
 }
 
 }  // namespace ringmux
+
+RINGMUX_END_COROUTINES

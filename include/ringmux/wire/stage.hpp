@@ -11,6 +11,8 @@
 #include <ringmux/wire/pace.hpp>
 #include <vector>
 
+RINGMUX_BEGIN_COROUTINES
+
 namespace ringmux {
 namespace detail {
 
@@ -136,3 +138,5 @@ class stage {
 using pipeline = std::vector<stage>;
 
 }  // namespace ringmux
+
+RINGMUX_END_COROUTINES
