@@ -41,7 +41,7 @@ std::string quoted_for_shell(std::string_view word) {
 std::string own_command() {
   std::ifstream words("/proc/self/cmdline");
   std::string command;
-  for (std::string word; std::getline(words, word, '\0');) command += " " + quoted_for_shell(word);
+  for (std::string word; std::getline(words, word, '\0');) command += fmt::format(" {}", quoted_for_shell(word));
   return command;
 }
 
