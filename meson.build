@@ -15,6 +15,8 @@ if build_tools
   subdir('src/load')
 endif
 if build_tests
+  cpp = meson.get_compiler('cpp')
+  has_asio = cpp.has_header('boost/asio/cancellation_signal.hpp')
   subdir('docs/examples')
   subdir('test')
 endif

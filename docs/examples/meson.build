@@ -1,4 +1,9 @@
+example_names = ['hello', 'ten_callers', 'ten_threads', 'ground_station', 'crc_stage', 'own_coroutine']
+if has_asio
+  example_names += 'with_asio'
+endif
+
 examples = {}
-foreach name : ['hello']
+foreach name : example_names
   examples += {name: executable(name, name + '.cpp', dependencies: ringmux_dep)}
 endforeach

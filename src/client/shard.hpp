@@ -100,6 +100,7 @@ class shard final : resident {
   void start_from_afar(pending_call& operation) noexcept;
   void receive_arrivals() noexcept;
   void admit(pending_call& operation) noexcept;
+  void turn_away(pending_call& request, const error& cause) noexcept;
   void admit_request(pending_call& request) noexcept;
   [[gnu::always_inline]] void bind(shard_channel& channel, pending_call& request, frame_encoder encode) noexcept {
     // The user's encoder or stage may make a call of its own, which must not write into the middle of this frame.

@@ -81,14 +81,16 @@ void shard::admit(pending_call& operation) noexcept {
   advance_soon();
 }
 
+void shard::turn_away(pending_call& request, const error& cause) noexcept {
+  core_.timers().cancel(request);
+  refuse(request, cause);
+}
+
 void shard::admit_request(pending_call& request) noexcept {
-  if (is_closing()) return end_released(request, ended(phase_));
+  if (is_closing()) return turn_away(request, ended(phase_));
   shard_channel* const channel = backlog_.empty() && !encoding_ ? endpoint_.choose() : nullptr;
   if (channel != nullptr) return bind_encoded(*channel, request);
-  if (fails_at_once(request)) {
-    core_.timers().cancel(request);
-    return refuse(request, *endpoint_.refusal());
-  }
+  if (fails_at_once(request)) return turn_away(request, *endpoint_.refusal());
   backlog_.push_back(request);
   if (encoding_) advance_soon();
 }

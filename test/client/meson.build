@@ -1,0 +1,20 @@
+on_every_driver += {
+  'client': executable(
+    'client_test',
+    [
+      'bounds_test.cpp',
+      'channel_test.cpp',
+      'connections_test.cpp',
+      'habits_test.cpp',
+      'matching_test.cpp',
+      'multiplexer_test.cpp',
+    ],
+    dependencies: test_main_dep,
+  ),
+  'stress': executable('stress_test', 'stress_test.cpp', dependencies: test_main_dep),
+}
+
+# It replaces the allocator, as sanitizers do.
+if get_option('b_sanitize') == 'none'
+  on_every_driver += {'footprint': executable('footprint_test', 'footprint_test.cpp', dependencies: test_main_dep)}
+endif

@@ -1,0 +1,3 @@
+on_every_driver += {
+  'server': executable('server_test', ['handler_test.cpp', 'limits_test.cpp'], dependencies: test_main_dep),
+}

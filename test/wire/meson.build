@@ -1,0 +1,3 @@
+on_every_driver += {
+  'wire': executable('wire_test', ['buffers_test.cpp', 'pipeline_test.cpp', 'pace_test.cpp'], dependencies: test_main_dep),
+}

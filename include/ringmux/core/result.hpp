@@ -25,8 +25,8 @@ class [[nodiscard]] result {
   [[nodiscard]] bool has_value() const noexcept { return outcome_.index() == 0; }
   explicit operator bool() const noexcept { return has_value(); }
 
-  [[nodiscard]] T& value() & { return checked(*this); }
-  [[nodiscard]] const T& value() const& { return checked(*this); }
+  T& value() & { return checked(*this); }
+  const T& value() const& { return checked(*this); }
   T value() && { return std::move(checked(*this)); }
 
   T& operator*() & { return value(); }

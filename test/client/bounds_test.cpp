@@ -1,0 +1,201 @@
+// Queues and time.
+#include <thread>
+
+#include "support/observe.hpp"
+#include "support/raw_socket.hpp"
+
+using namespace support;
+
+namespace {
+
+int count_of(std::vector<future<result<bytes>>>& calls, std::string_view wanted) {
+  int count = 0;
+  for (auto& call : calls) {
+    call.cancel();
+    count += outcome(call.get()) == wanted ? 1 : 0;
+  }
+  return count;
+}
+
+}  // namespace
+
+TEST_CASE("when the server stops reading, memory stops at the bound and callers are overloaded") {
+  const raw_server server;
+  ringmux::run(one_core, [&]() -> task<> {
+    const ringmux::pool<seq> pool{server.address(), {.channels = 1, .timeout = 1h, .max_queued_bytes = 1 << 20}};
+    const std::string body(100'000, 'x');
+    std::vector<future<result<bytes>>> taken;
+    for (int i = 0; i < 1000; ++i) {
+      auto call = pool.call(body);
+      if (call.ready()) CHECK(outcome(call.take()) == "overloaded");
+      if (call.valid()) taken.push_back(std::move(call));
+      co_await ringmux::yield();
+    }
+    CHECK(taken.size() < 500);  // the kernel's buffers take their share
+    for (auto& call : taken) call.cancel();
+  });
+}
+
+TEST_CASE("calls from other threads that pile up while the server is down are bounded") {
+  const ringmux::runtime runtime;
+  const raw_server server(raw_server::start::refusing);
+  const ringmux::pool<seq> pool{
+      runtime, server.address(), {.timeout = 1h, .wait_for_server = true, .max_queued_calls = 10}};
+  std::vector<future<result<bytes>>> calls;
+  calls.reserve(100);
+  for (int i = 0; i < 100; ++i) calls.push_back(pool.call("a"));
+  CHECK(count_of(calls, "overloaded") == 90);
+}
+
+TEST_CASE("calls past max_in_flight wait in order, and ready waits for room") {
+  ringmux::run(one_core, []() -> task<> {
+    std::string seen;
+    const auto server = ringmux::serve<seq>("127.0.0.1:0", [&](bytes request) {
+      seen += request.view();
+      return request;
+    });
+    const ringmux::pool<seq> pool{server.address(), {.channels = 1, .max_in_flight = 2, .max_queued_calls = 3}};
+    const std::string letters = "abcdefghijklmnopqrstuvwxyz";
+    std::string replies;
+    ringmux::scope callers;
+    for (const char letter : letters)
+      callers.spawn([&, letter]() -> task<> {
+        const result<> room = co_await pool.ready();
+        room.value();
+        const auto reply = co_await pool.call(std::string_view(&letter, 1));
+        replies += outcome(reply);
+      });
+    co_await callers.join();
+    CHECK(seen == letters);
+    CHECK(replies == letters);
+  });
+}
+
+TEST_CASE("with both sides' socket buffers full, the client keeps reading") {
+  const ringmux::runtime runtime;
+  const raw_server server;
+  const ringmux::pool<seq> pool{runtime, server.address(), {.channels = 1, .timeout = 1min}};
+  const bytes body = std::string(1 << 20, 'x');
+  std::vector<future<result<bytes>>> calls;
+  calls.reserve(40);
+  for (int i = 0; i < 40; ++i) calls.push_back(pool.call(body));
+  const raw_socket peer = server.accept();
+  for (int i = 0; i < 40; ++i) peer.echo();
+  for (auto& call : calls) CHECK(call.get()->size() == body.size());
+}
+
+TEST_CASE("a call that expires while it waits for a connection is never sent") {
+  const ringmux::runtime runtime;
+  raw_server server(raw_server::start::refusing);
+  const ringmux::pool<seq> pool{runtime, server.address(), {.wait_for_server = true, .backoff = {.longest = 20ms}}};
+  auto expired = pool.call("expired", 100ms);
+  auto patient = pool.call("patient", 1min);
+  const result<bytes> reply = expired.get();
+  CHECK(outcome(reply) == "timed_out");
+  CHECK(contains(reply.error().message(), "waiting for a connection"));
+  server.listen();
+  CHECK(server.accept().echo() == "patient");
+  CHECK(outcome(patient.get()) == "patient");
+}
+
+TEST_CASE("a call from another thread that expires while the reactor is held up is never sent") {
+  ringmux::runtime runtime;
+  const raw_server server;
+  const ringmux::pool<seq> pool{runtime, server.address()};
+  pool.send("first");
+  const raw_socket peer = server.accept();
+  CHECK(peer.read_frame().body == "first");
+  std::atomic<bool> held = false;
+  runtime.spawn([&] {
+    held = true;
+    while (held) std::this_thread::sleep_for(1ms);
+  });
+  REQUIRE(eventually([&] { return held.load(); }));
+  auto expired = pool.call("expired", 1ms);
+  pool.send("last");
+  std::this_thread::sleep_for(5ms);
+  held = false;
+  CHECK(outcome(expired.get()) == "timed_out");
+  CHECK(peer.read_frame().body == "last");
+}
+
+TEST_CASE("a 10 ms deadline, set after 8 ms of computing, counts from the call") {
+  const raw_server server;
+  ringmux::run(one_core, [&]() -> task<> {
+    const ringmux::pool<seq> pool{server.address()};
+    std::this_thread::sleep_for(8ms);
+    const auto started = ringmux::now();
+    const auto reply = co_await pool.call("a", 10ms);
+    CHECK(ringmux::now() - started >= 10ms);
+    CHECK(reply.error().kind() == errc::timed_out);
+  });
+}
+
+TEST_CASE("replies that arrived while the process was paused are read before deadlines are judged") {
+  const raw_server server;
+  ringmux::run(one_core, [&]() -> task<> {
+    constexpr std::size_t connections = 100;
+    std::vector<ringmux::pool<seq>> pools;
+    std::vector<raw_socket> peers;
+    std::vector<future<result<bytes>>> calls;
+    for (std::size_t i = 0; i < connections; ++i) {
+      const result<> sent = co_await pools.emplace_back(server.address()).send("open");
+      sent.value();
+      (void)peers.emplace_back(server.accept()).read_frame();
+    }
+    for (const auto& pool : pools) calls.push_back(pool.call("a", 200ms));
+    co_await ringmux::yield();
+    for (const raw_socket& peer : peers) peer.echo();
+    std::this_thread::sleep_for(210ms);
+    const auto replies = co_await ringmux::all(calls);
+    CHECK(std::ranges::count_if(replies, &result<bytes>::has_value) == connections);
+  });
+}
+
+TEST_CASE("callers that retry in a loop on an error that comes at once do not stop timers and I/O") {
+  const raw_server down(raw_server::start::refusing);
+  ringmux::run(one_core, [&]() -> task<> {
+    const auto server = ringmux::serve<seq>("127.0.0.1:0", [](bytes request) { return request; });
+    const ringmux::pool<seq> dead{down.address()};
+    const ringmux::pool<seq> alive{server.address()};
+    int retries = 0;
+    ringmux::scope retrying;
+    retrying.spawn([&]() -> task<> {
+      while (true) {
+        const auto reply = co_await dead.call("a");
+        retries += reply ? 0 : 1;
+      }
+    });
+    while (retries < 1000) co_await ringmux::sleep(1ms);
+    const auto reply = co_await alive.call("b");
+    CHECK(outcome(reply) == "b");
+  });
+}
+
+TEST_CASE("a request past the frame limit is refused with its size and the limit") {
+  const ringmux::runtime runtime;
+  const auto server = echo_server(runtime);
+  const ringmux::pool<seq> pool{runtime, server.address(), {.max_frame_size = 100}};
+  CHECK(pool.call(std::string(92, 'x')).get());
+  const result<bytes> reply = pool.call(std::string(93, 'x')).get();
+  CHECK(outcome(reply) == "too_large");
+  CHECK(contains(reply.error().message(), "101 bytes or more is over the limit of 100"));
+}
+
+TEST_CASE("options that make no sense are refused by name") {
+  const ringmux::runtime runtime;
+  const auto refusal = [&](const char* address, const ringmux::pool_options& options) -> std::string {
+    try {
+      const ringmux::pool<seq> pool{runtime, address, options};
+    } catch (const ringmux::setup_error& thrown) {
+      return thrown.what();
+    }
+    return "accepted";
+  };
+  CHECK(contains(refusal("localhost:1", {.channels = 0}), "channels"));
+  CHECK(contains(refusal("localhost:1", {.timeout = 0s}), "ringmux::forever"));
+  CHECK(contains(refusal("localhost:1", {.max_frame_size = 4}), "max_frame_size"));
+  CHECK(contains(refusal("localhost:1", {.pipeline = {ringmux::pace{-1s}}}), "pace"));
+  CHECK(contains(refusal("localhost:1", {.protocol = 5}), ".protocol"));
+  CHECK(contains(refusal("localhost:0", {}), "port"));
+}

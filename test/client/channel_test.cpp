@@ -1,0 +1,217 @@
+// Channels: order, sends, pushes and closing.
+#include <thread>
+
+#include "support/observe.hpp"
+#include "support/raw_socket.hpp"
+
+using namespace support;
+
+namespace {
+
+std::string pushes(int first, int last) {
+  std::string frames;
+  for (int i = first; i <= last; ++i) frames += seq_frame{0, std::to_string(i)}.encoded();
+  return frames;
+}
+
+struct scripted {
+  explicit scripted(const ringmux::channel_options& options = {}) : link(runtime, server.address(), options) {
+    link.send("hi");
+    peer = server.accept();
+    REQUIRE(peer.read_frame().id == 0);
+  }
+
+  /// Returns once everything that the peer has written has been read.
+  void round_trip() const {
+    auto call = link.call("sync");
+    peer.echo();
+    REQUIRE(outcome(call.get()) == "sync");
+  }
+
+  ringmux::runtime runtime;
+  raw_server server;
+  ringmux::channel<seq> link;
+  raw_socket peer;
+};
+
+}  // namespace
+
+TEST_CASE("frames leave in the order in which each thread handed them in") {
+  const scripted test;
+  constexpr std::size_t threads = 4;
+  constexpr std::size_t each = 500;
+  std::vector<std::jthread> senders;
+  senders.reserve(threads);
+  for (std::size_t thread = 0; thread < threads; ++thread)
+    senders.emplace_back([&, thread] {
+      for (std::size_t i = 0; i < each; ++i) test.link.send(fmt::format("{} {}", thread, i));
+    });
+  std::array<std::size_t, threads> next{};
+  std::size_t in_order = 0;
+  for (std::size_t i = 0; i < threads * each; ++i) {
+    const std::string body = test.peer.read_frame().body;
+    const std::size_t thread = std::stoul(body);
+    in_order += body == fmt::format("{} {}", thread, next.at(thread)++) ? 1 : 0;
+  }
+  CHECK(in_order == threads * each);
+}
+
+TEST_CASE("a thread sends A, then a coroutine that it woke sends B: A is on the wire first") {
+  scripted test;
+  std::atomic<int> step = 0;
+  future<> coroutine = test.runtime.spawn([&] {
+    // The reactor never gets to look at its mailbox between the two.
+    for (step = 1; step != 2;) std::this_thread::yield();
+    test.link.send("B");
+  });
+  REQUIRE(eventually([&] { return step == 1; }));
+  test.link.send("A");
+  step = 2;
+  CHECK(test.peer.read_frame().body == "A");
+  CHECK(test.peer.read_frame().body == "B");
+  coroutine.get();
+}
+
+TEST_CASE("a send waits through reconnects, unless it is given a deadline") {
+  const ringmux::runtime runtime;
+  raw_server server(raw_server::start::refusing);
+  const ringmux::channel<seq> link{runtime, server.address(), {.backoff = {.longest = 10ms}}};
+  auto patient = link.send("patient");
+  CHECK(outcome(link.call("call").get()) == "unreachable");
+  CHECK(outcome(link.send("hasty", 5ms).get()) == "timed_out");
+  CHECK_FALSE(patient.ready());
+  server.listen();
+  const raw_socket peer = server.accept();
+  CHECK(outcome(patient.get()) == "ok");
+  CHECK(peer.read_frame().body == "patient");
+}
+
+TEST_CASE("next gives pushes, and each disconnect once and in its place") {
+  scripted test;
+  test.peer.write(pushes(1, 2));
+  test.peer.close();
+  CHECK(outcome(test.link.next().get()) == "1");
+  CHECK(outcome(test.link.next().get()) == "2");
+  CHECK(outcome(test.link.next().get()) == "disconnected");
+  auto after = test.link.next();
+  const raw_socket again = test.server.accept();
+  again.write(pushes(3, 3));
+  CHECK(outcome(after.get()) == "3");
+  CHECK(outcome(test.link.next(5ms).get()) == "timed_out");
+}
+
+TEST_CASE("at the bound, a channel whose user reads pushes stops reading, loses none, and says so in timeouts") {
+  const scripted test({.max_unread_pushes = 10});
+  CHECK(outcome(test.link.next(1ms).get()) == "timed_out");
+  test.peer.write(pushes(1, 5000));
+  auto behind = test.link.call("behind", 100ms);
+  test.peer.echo();
+  CHECK(contains(behind.get().error().message(), "unread pushes"));
+  int in_order = 0;
+  for (int i = 1; i <= 5000; ++i) in_order += outcome(test.link.next().get()) == std::to_string(i) ? 1 : 0;
+  CHECK(in_order == 5000);
+  CHECK(test.link.stats().dropped_pushes == 0);
+}
+
+TEST_CASE("the oldest pushes are dropped if the user asks for that, or has never called next") {
+  for (const bool asked : {false, true}) {
+    const scripted test({.max_unread_pushes = 10,
+                         .when_full = asked ? ringmux::when_full::drop_oldest : ringmux::when_full::stop_reading});
+    if (asked) CHECK(outcome(test.link.next(1ms).get()) == "timed_out");
+    test.peer.write(pushes(1, 100));
+    test.round_trip();
+    CHECK(outcome(test.link.next().get()) == "91");
+    CHECK(test.link.stats().dropped_pushes == 90);
+  }
+}
+
+TEST_CASE("a push is not lost to a future that is dropped, or that loses a race") {
+  scripted test;
+  (void)test.link.next();
+  test.peer.write(pushes(1, 2));
+  test.round_trip();
+  const std::string seen = test.runtime
+                               .spawn([&]() -> task<std::string> {
+                                 const auto won =
+                                     co_await ringmux::race([]() -> task<> { co_return; }(), test.link.next());
+                                 const auto first = co_await test.link.next();
+                                 const auto second = co_await test.link.next();
+                                 co_return fmt::format("{} {} {}", won.index(), outcome(first), outcome(second));
+                               })
+                               .get();
+  CHECK(seen == "0 1 2");
+}
+
+TEST_CASE("close lets calls end, waits until all that was sent is out, and refuses more") {
+  scripted test;
+  const bytes large = std::string(8 << 20, 'x');
+  auto call = test.link.call("call", 1min);
+  for (int i = 0; i < 3; ++i) test.link.send(large);
+  auto closed = test.link.close();
+  CHECK(outcome(test.link.send("late").get()) == "cancelled");
+  test.peer.echo();
+  // Unread pushes would turn a plain close into a reset, which loses what the kernel still holds.
+  for (int i = 0; i < 3; ++i) {
+    test.peer.write(pushes(i, i));
+    CHECK(test.peer.read_frame().body.size() == large.size());
+  }
+  CHECK(test.peer.read_to_end().empty());
+  test.peer.close();
+  CHECK(outcome(closed.get()) == "ok");
+  CHECK(outcome(call.get()) == "call");
+  for (int i = 0; i < 3; ++i) CHECK(outcome(test.link.next().get()) == std::to_string(i));
+  CHECK(outcome(test.link.next().get()) == "cancelled");
+  CHECK(outcome(test.link.close().get()) == "ok");
+}
+
+TEST_CASE("close fails if what was sent cannot get out") {
+  scripted test;
+  auto stuck = test.link.send(bytes(std::string(48 << 20, 'x')));
+  CHECK(test.peer.read(1).size() == 1);
+  SUBCASE("by its deadline") {
+    CHECK(outcome(test.link.close(20ms).get()) == "timed_out");
+    CHECK(outcome(stuck.get()) == "cancelled sent");
+  }
+  SUBCASE("because the connection is lost") {
+    auto closed = test.link.close();
+    settle(test.runtime);
+    test.peer.reset();
+    CHECK(outcome(closed.get()) == "disconnected sent");
+    CHECK(outcome(stuck.get()) == "disconnected sent");
+  }
+}
+
+TEST_CASE("a channel can be told to fail everything queued behind a failure") {
+  scripted test({.max_in_flight = 1, .stop_on_failure = true});
+  auto first = test.link.call("first", 1h);
+  auto second = test.link.call("second");
+  auto third = test.link.send("third");
+  CHECK(test.peer.read_frame().body == "first");
+  settle(test.runtime);
+  test.peer.close();
+  CHECK(outcome(first.get()) == "disconnected sent");
+  CHECK(contains(second.get().error().message(), "an earlier request failed"));
+  CHECK(outcome(third.get()) == "cancelled");
+  test.link.send("afresh");
+  CHECK(test.server.accept().read_frame().body == "afresh");
+}
+
+TEST_CASE("a channel's user hears of connections opening and closing") {
+  std::string events;
+  {
+    scripted test({.on_open = [&] { events += "open "; },
+                   .on_close = [&](const ringmux::error& cause) { events += outcome(cause) + ' '; }});
+    test.peer.close();
+    CHECK(outcome(test.link.next().get()) == "disconnected");
+    CHECK(test.link.send("again").get());
+  }
+  CHECK(events == "open disconnected open ");
+}
+
+TEST_CASE("a send that is lost with its channel is logged") {
+  const captured_log log;
+  const ringmux::runtime runtime;
+  const raw_server server(raw_server::start::refusing);
+  ringmux::channel<seq>(runtime, server.address()).send("lost");
+  CHECK(log.eventually_has("was dropped"));
+}

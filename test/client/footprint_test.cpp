@@ -1,0 +1,149 @@
+// What calls and connections cost in allocations, memory and wake-ups.
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include <cstdlib>
+#include <thread>
+
+#include "support/observe.hpp"
+#include "support/raw_socket.hpp"
+
+using namespace support;
+
+namespace {
+
+constinit thread_local std::size_t allocations = 0;
+
+/// Heap memory in use, with the allocator's overhead, and without what this thread keeps for reuse.
+std::size_t heap_in_use() {
+  ringmux::detail::reset_block_cache();
+  const auto info = ::mallinfo2();
+  return info.uordblks + info.hblkhd;
+}
+
+long context_switches() {
+  rusage usage{};
+  ::getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
+
+task<> call_many(const ringmux::pool<seq>& pool, const std::string& body, int callers, int rounds) {
+  ringmux::scope scope;
+  for (int i = 0; i < callers; ++i)
+    scope.spawn([&]() -> task<> {
+      for (int round = 0; round < rounds; ++round) {
+        const auto reply = co_await pool.call(body);
+        reply.value();
+      }
+    });
+  co_await scope.join();
+}
+
+task<bytes> echo_later(bytes request) { co_return request; }
+
+}  // namespace
+
+[[gnu::noinline]] void* operator new(std::size_t size) {
+  ++allocations;
+  if (void* block = std::malloc(size)) return block;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
+[[gnu::noinline]] void operator delete(void* block, std::size_t /*size*/) noexcept { std::free(block); }
+
+TEST_CASE("a small call on a reactor allocates nothing, on the client or the server") {
+  ringmux::run(one_core, []() -> task<> {
+    const auto plain = ringmux::serve<seq>("127.0.0.1:0", [](bytes request) { return request; });
+    const auto coroutine = ringmux::serve<seq>("127.0.0.1:0", echo_later);
+    const std::array addresses{plain.address(), coroutine.address()};
+    const std::array bodies{std::string(12, 'x'), std::string(300, 'x')};
+    for (const std::string& address : addresses) {
+      const ringmux::pool<seq> pool{address};
+      for (const std::string& body : bodies) {
+        co_await call_many(pool, body, 10, 1000);
+        const std::size_t before = allocations;
+        co_await call_many(pool, body, 10, 1000);
+        const std::size_t made = allocations - before;
+        CHECK(made == 0);
+      }
+    }
+  });
+}
+
+TEST_CASE("a million calls that fail before they are sent leak nothing") {
+  ringmux::run(one_core, []() -> task<> {
+    const auto server = ringmux::serve<seq>("127.0.0.1:0", [](bytes request) { return request; });
+    const ringmux::pool<seq> pool{server.address(), {.max_in_flight = 4}};
+    const std::string body = "a";
+    co_await call_many(pool, body, 1, 1);
+    const std::size_t before = heap_in_use();
+    for (int i = 0; i < 1'000'000; ++i) pool.call(body).cancel();
+    co_await call_many(pool, body, 1, 1);
+    CHECK(heap_in_use() < before + 10'000);
+  });
+}
+
+TEST_CASE("a million calls in flight take at most 200 bytes each") {
+  ringmux::run(one_core, []() -> task<> {
+    constexpr std::size_t count = 1'000'000;
+    std::size_t received = 0;
+    const auto server = ringmux::serve<seq>("127.0.0.1:0", [&](const bytes&) { ++received; });
+    const ringmux::pool<seq> pool{server.address(), {.timeout = 1h, .max_in_flight = count, .max_queued_calls = count}};
+    std::vector<future<result<bytes>>> calls;
+    calls.reserve(count);
+    const std::size_t before = heap_in_use();
+    for (std::size_t i = 0; i < count; ++i) calls.push_back(pool.call("twelve bytes"));
+    const std::size_t queued = (heap_in_use() - before) / count;
+    while (received < count) co_await ringmux::sleep(1ms);
+    const std::size_t in_flight = (heap_in_use() - before) / count;
+    MESSAGE("bytes per call: ", queued, " queued, ", in_flight, " in flight");
+    CHECK(queued <= 200);
+    CHECK(in_flight <= 200);
+    for (auto& call : calls) call.cancel();
+  });
+}
+
+TEST_CASE("an idle connection takes at most 2 KiB, also after it has carried a large frame") {
+  ringmux::run(one_core, []() -> task<> {
+    constexpr std::size_t count = 200;
+    const auto server = ringmux::serve<seq>("127.0.0.1:0", [](bytes request) { return request; });
+    const std::string large(300'000, 'x');
+    std::vector<ringmux::pool<seq>> pools;
+    pools.reserve(count + 1);
+    // The reactor's own receive buffers, which all connections share, are made for the first.
+    co_await call_many(pools.emplace_back(server.address()), large, 1, 20);
+    const std::size_t before = heap_in_use();
+    for (std::size_t i = 0; i < count; ++i) pools.emplace_back(server.address());
+    const std::size_t unconnected = heap_in_use();
+    for (const auto& pool : pools) co_await call_many(pool, large, 1, 1);
+    co_await ringmux::sleep(1ms);
+    const std::size_t both_ends = heap_in_use();
+
+    const raw_server counted_apart;
+    std::vector<ringmux::pool<seq>> clients;
+    clients.reserve(count);
+    for (std::size_t i = 0; i < count; ++i) clients.emplace_back(counted_apart.address());
+    const std::size_t before_clients = heap_in_use();
+    for (const auto& pool : clients) {
+      const result<> sent = co_await pool.send("a");
+      sent.value();
+    }
+    const std::size_t client_end = (heap_in_use() - before_clients) / count;
+    const std::size_t per_pair = (both_ends - unconnected) / count;
+    MESSAGE("bytes: ", (unconnected - before) / count, " a pool, ", client_end,
+            " a client's connection with its shard, ", per_pair, " both ends after a large frame");
+    CHECK(client_end <= 2048);
+    CHECK(per_pair <= client_end + 2048);
+  });
+}
+
+TEST_CASE("an idle reactor makes no wake-ups of its own") {
+  ringmux::runtime runtime;
+  const auto server = echo_server(runtime);
+  const ringmux::pool<seq> pool{runtime, server.address(), {.timeout = 900ms}};
+  CHECK(pool.call("a").get());
+  std::this_thread::sleep_for(600ms);  // each end checks once that its last send was acknowledged
+  const long before = runtime.spawn(context_switches).get();
+  std::this_thread::sleep_for(1200ms);
+  CHECK(runtime.spawn(context_switches).get() - before <= 1);
+}

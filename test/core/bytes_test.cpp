@@ -1,0 +1,94 @@
+// Values: bytes, results, durations and text.
+#include <numeric>
+#include <thread>
+
+#include "support/observe.hpp"
+
+using namespace support;
+
+namespace {
+
+std::string counting(std::size_t size) {
+  std::string text(size, '\0');
+  for (std::size_t i = 0; i < size; ++i) text[i] = static_cast<char>(255 - (i % 251));
+  return text;
+}
+
+}  // namespace
+
+TEST_CASE("bytes of every small size keep their contents through copies, moves and slices") {
+  for (std::size_t size = 0; size < 80; ++size) {
+    const std::string text = counting(size);
+    bytes original = text;
+    const bytes copy = original;
+    const bytes moved = std::move(original);
+    CHECK(copy.view() == text);
+    CHECK(moved == copy);
+    CHECK(bytes::build(size, [&](std::span<char> room) { std::ranges::copy(text, room.begin()); }) == text);
+    CHECK(copy.slice(size / 3, 9).view() == text.substr(size / 3, 9));
+  }
+  CHECK_THROWS_AS((void)bytes("abc").slice(4), std::out_of_range);
+}
+
+TEST_CASE("a large slice shares its memory, and a small one does not pin it") {
+  const bytes whole = counting(100'000);
+  CHECK(whole.slice(10, 50'000).data() == whole.data() + 10);
+  CHECK(static_cast<const void*>(whole.slice(10, 5'000).data()) != whole.data() + 10);
+  CHECK(whole.slice(10, 5'000).view() == whole.view().substr(10, 5'000));
+}
+
+TEST_CASE("bytes can be copied and dropped on many threads") {
+  const std::string text = counting(1000);
+  std::atomic<int> intact = 0;
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(4);
+    const bytes shared = text;
+    for (int i = 0; i < 4; ++i)
+      threads.emplace_back([&, shared] {
+        for (int round = 0; round < 1000; ++round) intact += bytes(shared) == text ? 1 : 0;
+      });
+  }
+  CHECK(intact == 4000);
+}
+
+TEST_CASE("a block's size class holds it, and wastes at most a quarter") {
+  using ringmux::detail::class_of;
+  bool all_fit = true;
+  for (std::size_t size = 9; size <= ringmux::detail::largest_cached_block; size += 1 + (size / 997)) {
+    const auto kind = class_of(size);
+    all_fit = all_fit && kind.size >= size && kind.size <= size + 16 + (size / 4) &&
+              class_of(kind.size).index == kind.index && class_of(kind.size + 1).index == kind.index + 1;
+  }
+  CHECK(all_fit);
+}
+
+TEST_CASE("the value of a failed result throws its error") {
+  const result<int> failed = ringmux::error(errc::overloaded, "too much").of_request(false);
+  CHECK_THROWS_WITH_AS((void)*failed, "too much (request was not sent)", ringmux::failure);
+  CHECK(failed.value_or(7) == 7);
+  CHECK(fmt::format("{:>12}|{}", failed.error().kind(), failed.error()) ==
+        "  overloaded|too much (request was not sent)");
+}
+
+TEST_CASE("durations round up and saturate") {
+  CHECK(ringmux::duration(0.5s).count() == 500'000'000);
+  CHECK(ringmux::duration(std::chrono::duration<double, std::nano>(0.1)).count() == 1);
+  CHECK(ringmux::duration(std::chrono::hours::max()).count() == ringmux::forever.count());
+  CHECK(ringmux::to_string(1500ms) == "1.5s");
+  CHECK(ringmux::to_string(200ms) == "200ms");
+}
+
+TEST_CASE("a peer's text stays text") {
+  CHECK(ringmux::printable("caf\xc3\xa9 \x1b[2J\r\n\xff\xc2\x9b\xe2\x82") ==
+        "caf\xc3\xa9 \\x1b[2J\\r\\n\\xff\\xc2\\x9b\\xe2\\x82");
+  CHECK(ringmux::error(errc::rejected, "a\nb").message() == "a\\nb");
+}
+
+TEST_CASE("a flood of log lines is cut short") {
+  const captured_log log;
+  for (int i = 0; i < 1000; ++i) ringmux::detail::log("again");
+  const std::string text = log.text();
+  CHECK(std::ranges::count(text, '\n') >= 20);
+  CHECK(std::ranges::count(text, '\n') < 200);
+}

@@ -1,0 +1,194 @@
+// Tasks, scopes, and the ways of combining them.
+#include "support/observe.hpp"
+
+using namespace support;
+
+namespace {
+
+task<int> one() { co_return 1; }
+
+task<int> after(ringmux::duration wait, int value) {
+  co_await ringmux::sleep(wait);
+  co_return value;
+}
+
+task<int> throw_after(ringmux::duration wait) {
+  co_await ringmux::sleep(wait);
+  throw std::runtime_error("bang");
+}
+
+/// Waits for ever, and holds `token` until it is destroyed.
+task<int> hold([[maybe_unused]] std::shared_ptr<int> token) {
+  co_await ringmux::sleep(ringmux::forever);
+  co_return 0;
+}
+
+template <class Work>
+task<std::string> what_is_thrown(Work work) {
+  try {
+    co_await work;
+  } catch (const std::exception& thrown) {
+    co_return thrown.what();
+  }
+  co_return "nothing";
+}
+
+}  // namespace
+
+TEST_CASE("a million awaits that finish at once do not grow the stack, and let other tasks run") {
+  ringmux::run(one_core, []() -> task<> {
+    bool other_ran = false;
+    ringmux::scope scope;
+    scope.spawn([&] { other_ran = true; });
+    int sum = 0;
+    for (int i = 0; i < 1'000'000; ++i) sum += co_await one();
+    CHECK(sum == 1'000'000);
+    CHECK(other_ran);
+  });
+}
+
+TEST_CASE("a coroutine lambda's captures live as long as its coroutine") {
+  const auto remembering = [](std::string text, std::string& into) {
+    return [text = std::move(text), &into]() -> task<> {
+      co_await ringmux::sleep(1ms);
+      into = text;
+    };
+  };
+  const std::string text(100, 'x');
+  std::string by_run;
+  std::string by_scope;
+  std::string by_runtime;
+  ringmux::run(one_core, remembering(text, by_run));
+  ringmux::run(one_core, [&]() -> task<> {
+    ringmux::scope scope;
+    scope.spawn(remembering(text, by_scope));
+    co_await scope.join();
+  });
+  ringmux::runtime runtime;
+  runtime.spawn(remembering(text, by_runtime)).get();
+  CHECK(by_run == text);
+  CHECK(by_scope == text);
+  CHECK(by_runtime == text);
+}
+
+TEST_CASE("a spawned task's exception reaches join, which cancels the others") {
+  ringmux::run(one_core, []() -> task<> {
+    const auto token = std::make_shared<int>();
+    ringmux::scope scope;
+    scope.spawn(hold(token));
+    scope.spawn(throw_after(1ms));
+    const std::string thrown = co_await what_is_thrown(scope.join());
+    CHECK(thrown == "bang");
+    CHECK(token.use_count() == 1);
+  });
+}
+
+TEST_CASE("the exception of a task that is never joined reaches run") {
+  const captured_log log;
+  const auto app = []() -> task<> {
+    ringmux::scope scope;
+    scope.spawn(throw_after(0ms));
+    while (!scope.empty()) co_await ringmux::yield();
+  };
+  CHECK_THROWS_WITH(ringmux::run(one_core, app), "bang");
+  CHECK(contains(log.text(), "bang"));
+}
+
+TEST_CASE("dropping a scope destroys its tasks, started or not, also from another thread") {
+  const auto token = std::make_shared<int>();
+  ringmux::runtime runtime;
+  auto scope = std::make_unique<ringmux::scope>();
+  runtime
+      .spawn([&] {
+        ringmux::scope unstarted;
+        unstarted.spawn(hold(token));
+        scope->spawn(hold(token));
+      })
+      .get();
+  CHECK(token.use_count() == 2);
+  CHECK_THROWS_AS(scope->spawn(one()), ringmux::setup_error);
+  scope.reset();
+  CHECK(token.use_count() == 1);
+}
+
+TEST_CASE("a task may cancel or drop its own scope") {
+  ringmux::run(one_core, []() -> task<> {
+    const auto token = std::make_shared<int>();
+    for (const bool drop : {false, true}) {
+      auto scope = std::make_unique<ringmux::scope>();
+      int steps = 0;
+      scope->spawn(hold(token));
+      scope->spawn([&]() -> task<> {
+        if (drop) scope.reset();
+        if (!drop) scope->cancel();
+        ++steps;
+        co_await ringmux::yield();
+        ++steps;
+      });
+      co_await ringmux::sleep(2ms);
+      CHECK(steps == 1);
+      CHECK(token.use_count() == 1);
+    }
+  });
+}
+
+TEST_CASE("all gives every value, of a pack or a range") {
+  ringmux::run(one_core, []() -> task<> {
+    ringmux::promise<std::string> source;
+    source.set_value("text");
+    const auto values = co_await ringmux::all(after(2ms, 1), source.get_future(), ringmux::sleep(1ms));
+    CHECK(std::get<0>(values) == 1);
+    CHECK(std::get<1>(values) == "text");
+
+    std::vector<task<int>> range;
+    range.reserve(3);
+    for (int i = 0; i < 3; ++i) range.push_back(after(std::chrono::milliseconds(3 - i), i));
+    const std::vector<int> in_order = co_await ringmux::all(range);
+    CHECK(fmt::format("{}{}{}", in_order.at(0), in_order.at(1), in_order.at(2)) == "012");
+    range.clear();
+    const std::vector<int> none = co_await ringmux::all(range);
+    CHECK(none.empty());
+  });
+}
+
+TEST_CASE("all throws the first exception, and cancels the rest") {
+  ringmux::run(one_core, []() -> task<> {
+    const auto token = std::make_shared<int>();
+    const std::string thrown = co_await what_is_thrown(ringmux::all(hold(token), throw_after(1ms)));
+    CHECK(thrown == "bang");
+    CHECK(token.use_count() == 1);
+  });
+}
+
+TEST_CASE("race gives the first to end, and cancels the rest") {
+  ringmux::run(one_core, []() -> task<> {
+    const auto token = std::make_shared<int>();
+    const auto first = co_await ringmux::race(hold(token), after(1ms, 5), ringmux::sleep(1h));
+    CHECK(std::get<1>(first) == 5);
+    CHECK(token.use_count() == 1);
+
+    std::vector<task<int>> range;
+    range.push_back(hold(token));
+    range.push_back(one());
+    range.push_back(one());
+    const ringmux::winner<int> won = co_await ringmux::race(range);
+    CHECK(won.index == 1);
+    range.clear();
+    const std::string thrown = co_await what_is_thrown(ringmux::race(range));
+    CHECK(contains(thrown, "empty"));
+  });
+}
+
+TEST_CASE("a deadline around a task cancels it, and does not claim that nothing was sent") {
+  ringmux::run(one_core, []() -> task<> {
+    const auto token = std::make_shared<int>();
+    const auto started = ringmux::now();
+    const result<int> late = co_await ringmux::with_deadline(5ms, hold(token));
+    CHECK(ringmux::now() - started >= 5ms);
+    CHECK(outcome(late) == "timed_out sent");
+    CHECK(late.error().message() == "timed out after 5ms");
+    CHECK(token.use_count() == 1);
+    const result<int> in_time = co_await ringmux::with_deadline(1h, one());
+    CHECK(*in_time == 1);
+  });
+}

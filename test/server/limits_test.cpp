@@ -1,0 +1,175 @@
+// A server's bounds, and how it ends.
+#include <csignal>
+
+#include "support/observe.hpp"
+#include "support/raw_socket.hpp"
+
+using namespace support;
+using ringmux::serve;
+
+namespace {
+
+constexpr const char* any_port = "127.0.0.1:0";
+
+/// Counts its runs, which wait until it is opened.
+struct gate {
+  std::atomic<int> entered = 0;
+  std::atomic<bool> open = false;
+
+  auto handler() {
+    return [this](bytes request) -> task<bytes> {
+      for (++entered; !open;) co_await ringmux::sleep(1ms);
+      co_return request;
+    };
+  }
+};
+
+std::string requests(std::uint32_t count, std::size_t size = 1) {
+  std::string frames;
+  for (std::uint32_t id = 1; id <= count; ++id) frames += seq_frame{id, std::string(size, 'x')}.encoded();
+  return frames;
+}
+
+}  // namespace
+
+TEST_CASE("a client that never reads is no longer read, and other clients are served") {
+  const ringmux::runtime runtime;
+  const auto server = echo_server(runtime);
+  const raw_socket flooding = raw_socket::connect(server.address());
+  const std::string megabyte = requests(1024, 1016);
+  int taken = 0;
+  std::size_t last = megabyte.size();
+  for (; taken < 200 && last == megabyte.size(); ++taken) last = flooding.write_some(megabyte, 300ms);
+  CHECK(taken < 200);
+  CHECK(outcome(ringmux::pool<seq>(runtime, server.address()).call("other").get()) == "other");
+
+  flooding.end_output();
+  const std::size_t sent = (static_cast<std::size_t>(taken - 1) * megabyte.size()) + last;
+  CHECK(flooding.read_to_end().size() == sent - (sent % 1024));
+}
+
+TEST_CASE("past a bound on handlers the server stops reading, and loses nothing") {
+  const std::array<ringmux::server_options, 3> bounds{
+      {{.max_handlers = 4}, {.max_handlers_per_connection = 2}, {.max_request_bytes = 18}}};
+  for (const ringmux::server_options& options : bounds) {
+    gate held;
+    ringmux::runtime runtime;
+    const auto server = serve<seq>(runtime, any_port, held.handler(), options);
+    const std::array clients{raw_socket::connect(server.address()), raw_socket::connect(server.address())};
+    for (const raw_socket& client : clients) client.write(requests(100));
+    REQUIRE(eventually([&] { return held.entered >= 4; }));
+    settle(runtime);
+    CHECK(held.entered == 4);
+    held.open = true;
+    for (const raw_socket& client : clients) CHECK(client.read(900).size() == 900);
+  }
+}
+
+TEST_CASE("pushes to a client that does not read stop at the bound") {
+  const ringmux::runtime runtime;
+  ringmux::promise<ringmux::peer> opened;
+  auto has_opened = opened.get_future();
+  const auto server = echo_server(runtime, {.max_queued_bytes = 2 << 20,
+                                            .on_open = [&](const ringmux::peer& client) { opened.set_value(client); }});
+  raw_socket client = raw_socket::connect(server.address());
+  const ringmux::peer target = has_opened.get();
+  const bytes body = std::string(1 << 20, 'x');
+  std::vector<future<result<>>> pushes;
+  pushes.reserve(100);
+  for (int i = 0; i < 100; ++i) pushes.push_back(target.push(body));
+  client.reset();
+  int overloaded = 0;
+  for (auto& push : pushes) overloaded += outcome(push.get()) == "overloaded" ? 1 : 0;
+  CHECK(overloaded > 40);
+}
+
+TEST_CASE("input that is not the protocol closes that connection, after the replies that were due") {
+  const captured_log log;
+  const ringmux::runtime runtime;
+  const auto server = echo_server(runtime);
+  const raw_socket client = raw_socket::connect(server.address());
+  client.write(requests(1) + "GET / HTTP/1.1\r\n");
+  CHECK(client.read_to_end() == requests(1));
+  CHECK(contains(log.text(), "it begins \"GET / HTTP/1.1\\r\\n\""));
+}
+
+TEST_CASE("a client that stalls in the middle of a frame is dropped, and one that is idle between frames is not") {
+  const captured_log log;
+  const ringmux::runtime runtime;
+  const auto server = echo_server(runtime, {.stall_timeout = 20ms});
+  const raw_socket idle = raw_socket::connect(server.address());
+  const raw_socket stalling = raw_socket::connect(server.address());
+  idle.write(requests(1));
+  stalling.write(requests(1).substr(0, 6));
+  CHECK(stalling.read_to_end().empty());
+  CHECK(contains(log.text(), "part of a frame"));
+  idle.write(requests(1));
+  CHECK(idle.read(18).size() == 18);
+}
+
+TEST_CASE("a connection past max_connections is closed at once") {
+  const captured_log log;
+  const ringmux::runtime runtime;
+  const auto server = echo_server(runtime, {.max_connections = 1});
+  raw_socket first = raw_socket::connect(server.address());
+  CHECK(raw_socket::connect(server.address()).read_to_end().empty());
+  CHECK(contains(log.text(), "max_connections"));
+  first.close();
+  REQUIRE(eventually([&] { return server.connections() == 0; }));
+  CHECK(outcome(ringmux::pool<seq>(runtime, server.address()).call("a").get()) == "a");
+}
+
+TEST_CASE("draining stops accepting, answers what was read, and closes") {
+  gate held;
+  ringmux::runtime runtime{two_cores};
+  const auto server = serve<seq>(runtime, any_port, held.handler(), {.max_handlers_per_connection = 3});
+  raw_socket idle = raw_socket::connect(server.address());
+  raw_socket busy = raw_socket::connect(server.address());
+  busy.write(requests(10));
+  REQUIRE(eventually([&] { return held.entered == 3; }));
+  auto drained = server.drain();
+  CHECK(idle.read_to_end().empty());
+  CHECK_THROWS((void)raw_socket::connect(server.address()));
+  CHECK_FALSE(drained.ready());
+  held.open = true;
+  CHECK(busy.read_to_end().size() == requests(10).size());
+  idle.close();
+  busy.close();
+  CHECK(outcome(drained.get()) == "ok");
+}
+
+TEST_CASE("draining ends at its time limit") {
+  gate held;
+  const ringmux::runtime runtime;
+  const auto server = serve<seq>(runtime, any_port, held.handler());
+  const raw_socket client = raw_socket::connect(server.address());
+  client.write(requests(1));
+  REQUIRE(eventually([&] { return held.entered == 1; }));
+  CHECK(outcome(server.drain(10ms).get()) == "timed_out");
+  CHECK(client.read_to_end().empty());
+  CHECK(server.connections() == 0);
+}
+
+TEST_CASE("SIGINT and SIGTERM are caught while they are waited for, and only then") {
+  const auto handler_of = [](int number) {
+    struct sigaction current{};
+    ::sigaction(number, nullptr, &current);
+    return reinterpret_cast<std::uintptr_t>(current.sa_handler);
+  };
+  const std::uintptr_t before = handler_of(SIGTERM);
+  ringmux::run(one_core, [&]() -> task<> {
+    const std::array numbers{SIGINT, SIGTERM};
+    for (const int number : numbers) {
+      auto first = ringmux::wait_for_signal();
+      auto second = ringmux::wait_for_signal();
+      REQUIRE(std::raise(number) == 0);
+      const auto caught = co_await ringmux::all(std::move(first), std::move(second));
+      CHECK(std::get<0>(caught) == number);
+      CHECK(std::get<1>(caught) == number);
+      CHECK(handler_of(SIGTERM) == before);
+    }
+    const result<int> none = co_await ringmux::with_deadline(1ms, ringmux::wait_for_signal());
+    CHECK(none.error().kind() == errc::timed_out);
+  });
+  CHECK(handler_of(SIGTERM) == before);
+}

@@ -1,0 +1,65 @@
+// What most tests need: short names, and ways to look at outcomes and at the log.
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <functional>
+#include <mutex>
+#include <ostream>
+#include <ringmux/ringmux.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace support {
+
+using namespace std::chrono_literals;
+using ringmux::bytes;
+using ringmux::errc;
+using ringmux::future;
+using ringmux::result;
+using ringmux::seq;
+using ringmux::task;
+
+inline constexpr ringmux::runtime_options one_core{.cores = 1};
+inline constexpr ringmux::runtime_options two_cores{.cores = 2};
+
+/// The reply's text; or the error as its kind, followed by " sent" if the request may have been.
+[[nodiscard]] std::string outcome(const result<bytes>& reply);
+[[nodiscard]] std::string outcome(const ringmux::error& cause);
+
+/// "ok", or the error.
+template <class T>
+[[nodiscard]] std::string outcome(const result<T>& reply) {
+  return reply ? "ok" : outcome(reply.error());
+}
+
+[[nodiscard]] inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+/// Polls until `condition` holds; false if it has not after 20 seconds.
+[[nodiscard]] bool eventually(const std::function<bool()>& condition);
+
+/// Returns once the runtime's first core has done what was handed to it before, and sent what that queued.
+void settle(ringmux::runtime& runtime);
+
+[[nodiscard]] ringmux::server echo_server(const ringmux::runtime& runtime, const ringmux::server_options& options = {});
+
+/// Takes the log's lines for as long as it lives.
+class captured_log {
+ public:
+  captured_log();
+  captured_log(const captured_log&) = delete;
+  captured_log& operator=(const captured_log&) = delete;
+  ~captured_log();
+
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] bool eventually_has(std::string_view part) const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::string text_;
+};
+
+}  // namespace support
