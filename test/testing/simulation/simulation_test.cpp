@@ -4,14 +4,12 @@
 #include <ringmux/testing/simulation_restarts.hpp>
 #include <thread>
 
+#include "support/observe.hpp"
+
 namespace simulation_test {
 
-using namespace std::chrono_literals;
-using ringmux::bytes;
+using namespace support;
 using ringmux::duration;
-using ringmux::errc;
-using ringmux::seq;
-using ringmux::task;
 using ringmux::testing::fault;
 using ringmux::testing::simulation;
 using ringmux::testing::simulation_options;
@@ -53,7 +51,7 @@ std::vector<std::string> trace_of(std::uint64_t seed) {
 
 std::size_t count_lines(const std::vector<std::string>& lines, std::string_view part) {
   return static_cast<std::size_t>(
-      std::ranges::count_if(lines, [part](const std::string& line) { return line.find(part) != std::string::npos; }));
+      std::ranges::count_if(lines, [part](const std::string& line) { return contains(line, part); }));
 }
 
 TEST_CASE("the same seed gives the same trace, and another seed gives another") {
@@ -187,7 +185,7 @@ TEST_CASE("each fault does what it says") {
     auto in_flight = pair.client.call("ping");
     pair.sim.run_for(500us);
     pair.sim.inject(address, fault::reset);
-    CHECK(in_flight.get().error().message().find("reset by peer") != std::string::npos);
+    CHECK(contains(in_flight.get().error().message(), "reset by peer"));
   }
   SUBCASE("vanish") {
     pair.sim.inject(address, fault::vanish);
@@ -225,7 +223,7 @@ TEST_CASE("each fault does what it says") {
     pair.sim.set_name("service", {"10.0.0.1"});
     pair.sim.inject("service:4000", fault::no_lookups, 1s);
     const ringmux::pool<seq> by_name(pair.client_side, "service:4000");
-    CHECK(by_name.call("ping").get().error().message().find("cannot look up service") != std::string::npos);
+    CHECK(contains(by_name.call("ping").get().error().message(), "cannot look up service"));
     pair.sim.run_for(2s);
     CHECK(by_name.call("ping").get());
   }
