@@ -33,7 +33,7 @@ class spin_policy {
  private:
   static constexpr int most_credit = 32;
   static constexpr int cost_of_waste = 8;
-  static constexpr int longest_skip = 256;
+  static constexpr int longest_skip = 1024;
 
   int credit_ = 0;
   int waits_to_skip_ = 0;

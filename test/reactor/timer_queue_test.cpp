@@ -133,5 +133,5 @@ TEST_CASE("a reactor spins only while nearly every spin pays off") {
   CHECK(spins_among(10'000, [](int wait) { return wait % 100 != 99; }) == 10'000);
   CHECK(spins_among(10'000, [](int wait) { return wait % 2 == 0; }) < 200);
   CHECK(spins_among(10'000, [](int) { return false; }) < 100);
-  CHECK(spins_among(10'000, [](int wait) { return wait >= 5'000; }) > 4'500);
+  CHECK(spins_among(10'000, [](int wait) { return wait >= 5'000; }) > 3'900);
 }
