@@ -19,12 +19,16 @@ namespace ringmux::detail {
 template <auto>
 struct constant;
 
-template <class Member, class T>
-concept is_declared_as = std::same_as<std::remove_cvref_t<Member>, T>;
+/// Whether `&P::name` points to a static member of that type. GCC makes a hard error of using any other in a constant.
+template <class Pointer, class T>
+concept points_to = std::same_as<Pointer, const T*>;
+
+template <class Pointer>
+concept points_to_static = std::is_pointer_v<Pointer>;
 
 template <class P>
 concept declares_length =
-    is_declared_as<decltype(P::length), length_field> && requires { typename constant<P::length.width>; };
+    points_to<decltype(&P::length), length_field> && requires { typename constant<P::length.width>; };
 
 template <class P>
 concept cuts_frames = requires(P& protocol, std::string_view held) {
@@ -32,7 +36,7 @@ concept cuts_frames = requires(P& protocol, std::string_view held) {
 };
 
 template <class P>
-concept declares_id = is_declared_as<decltype(P::id), id_field> && requires { typename constant<P::id.width>; };
+concept declares_id = points_to<decltype(&P::id), id_field> && requires { typename constant<P::id.width>; };
 
 template <class P>
 concept handles_ids = requires(P& protocol, std::string_view frame, std::span<char> head, std::uint64_t id) {
@@ -41,20 +45,22 @@ concept handles_ids = requires(P& protocol, std::string_view frame, std::span<ch
 };
 
 template <class P>
-concept declares_matching =
-    is_declared_as<decltype(P::matching), matching> && requires { typename constant<P::matching>; };
+concept declares_matching = points_to<decltype(&P::matching), matching> && requires { typename constant<P::matching>; };
 
 template <class P>
-concept declares_ids = is_declared_as<decltype(P::ids), id_range> && requires { typename constant<P::ids.max>; };
+concept declares_ids = points_to<decltype(&P::ids), id_range> && requires { typename constant<P::ids.max>; };
 
 template <class P>
-concept declares_send_id = requires { typename constant<std::uint64_t{P::send_id}>; };
+concept declares_send_id =
+    points_to_static<decltype(&P::send_id)> && requires { typename constant<std::uint64_t{P::send_id}>; };
 
 template <class P>
-concept declares_max_in_flight = requires { typename constant<std::size_t{P::max_in_flight}>; };
+concept declares_max_in_flight =
+    points_to_static<decltype(&P::max_in_flight)> && requires { typename constant<std::size_t{P::max_in_flight}>; };
 
 template <class P>
-concept declares_body_offset = requires { typename constant<std::size_t{P::body_offset}>; };
+concept declares_body_offset =
+    points_to_static<decltype(&P::body_offset)> && requires { typename constant<std::size_t{P::body_offset}>; };
 
 template <class P>
 concept knows_pushes = requires(P& protocol, std::string_view frame) {
