@@ -1,2 +1,15 @@
 sources += files(
+  '../testing/protocol_harness.cpp',
+  '../testing/stage_harness.cpp',
+  'coded_error.cpp',
+  'dns.cpp',
+  'memcached.cpp',
+  'modbus.cpp',
+  'redis/command.cpp',
+  'redis/input.cpp',
+  'redis/redis.cpp',
+  'redis/value.cpp',
+  'thrift/encoding.cpp',
+  'thrift/protocol.cpp',
+  'thrift/service.cpp',
 )

@@ -1,0 +1,77 @@
+// DNS over TCP, as whole messages, for clients and servers.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <ringmux/core/result.hpp>
+#include <ringmux/wire/reader.hpp>
+#include <ringmux/wire/writer.hpp>
+#include <string_view>
+#include <type_traits>
+
+namespace ringmux {
+
+/// Requests and replies are messages of 12 to 65,535 bytes, without the length that TCP puts before them. ringmux
+/// replaces a request's id with its own, and the reply has that one. A reply is a reply whatever its response code.
+struct dns {
+  static constexpr length_field length{.offset = 0, .width = 2};
+  static constexpr id_field id{.offset = 2, .width = 2};
+  static constexpr std::size_t body_offset = 2;
+
+  /// Any other number may be cast to these two.
+  enum class type : std::uint16_t {
+    a = 1,
+    ns = 2,
+    cname = 5,
+    soa = 6,
+    ptr = 12,
+    mx = 15,
+    txt = 16,
+    aaaa = 28,
+    srv = 33
+  };
+  enum class code : std::uint8_t { no_error, format_error, server_failure, name_error, not_implemented, refused };
+
+  /// Makes a message with one question, of class IN. The name's labels are taken as they are, with no escapes.
+  struct query {
+    std::string_view name;
+    dns::type type = dns::type::a;
+    bool recursion_desired = true;
+
+    void write(writer& out) const;
+  };
+
+  struct header {
+    /// Throws a `failure` of kind `bad_frame` if the message is too short to have one.
+    [[nodiscard]] static header of(const bytes& message);
+
+    std::uint16_t id = 0;
+    bool is_response = false;
+    bool is_authoritative = false;
+    dns::code code = dns::code::no_error;
+    std::uint16_t questions = 0;
+    std::uint16_t answers = 0;
+    std::uint16_t authorities = 0;
+    std::uint16_t additionals = 0;
+  };
+
+  static void encode_request(writer& out, const bytes& message) { write_message(out, message); }
+  static void encode_reply(writer& out, std::string_view /*request*/, const bytes& message) {
+    write_message(out, message);
+  }
+
+  template <class Request>
+    requires std::same_as<Request, bytes> || std::same_as<Request, query>
+  static result<bytes> decode_reply(reader& in, std::type_identity<Request> /*request*/) {
+    return read_response(in);
+  }
+
+  /// A format error if `cause` is a `bad_frame`, and otherwise a server failure.
+  static void encode_error(writer& out, std::string_view request, const error& cause);
+
+ private:
+  static void write_message(writer& out, const bytes& message);
+  static result<bytes> read_response(reader& in);
+};
+
+}  // namespace ringmux

@@ -1,0 +1,55 @@
+#include <ringmux/client/handshake.hpp>
+#include <ringmux/protocols/redis.hpp>
+
+#include "protocols/redis/syntax.hpp"
+
+namespace ringmux {
+namespace {
+
+std::vector<redis::command> opening_commands(const redis& settings) {
+  if (settings.version != 2 && settings.version != 3)
+    throw failure(errc::rejected, fmt::format("the redis protocol's version is 2 or 3, not {}", settings.version));
+  std::vector<redis::command> commands;
+  // Before Redis 6, AUTH takes only a password.
+  if (!settings.user.empty()) {
+    commands.emplace_back("AUTH", settings.user, settings.password);
+  } else if (!settings.password.empty()) {
+    commands.emplace_back("AUTH", settings.password);
+  }
+  if (settings.version == 3) commands.emplace_back("HELLO", 3);
+  if (!settings.client_name.empty()) commands.emplace_back("CLIENT", "SETNAME", settings.client_name);
+  if (settings.database != 0) commands.emplace_back("SELECT", settings.database);
+  return commands;
+}
+
+}  // namespace
+
+bool redis::wants_handshake() const noexcept {
+  return version != 2 || !user.empty() || !password.empty() || database != 0 || !client_name.empty();
+}
+
+task<> redis::handshake(ringmux::handshake<redis>& link) const {
+  std::vector<future<result<value>>> replies;
+  for (const command& each : opening_commands(*this)) replies.push_back(link.call(each));
+  // All are heard out, but only the first failure says what is wrong.
+  result<> outcome;
+  for (future<result<value>>& pending : replies) {
+    const result<value> reply = co_await pending;
+    if (!reply && outcome) outcome = reply.error();
+  }
+  outcome.value();
+}
+
+void redis::refuse(const command& request) {
+  std::string_view rest = request.encoded().view();
+  resp::take_count(rest, '*');
+  const std::string_view name = resp::take_word(rest);
+  if (name.empty()) throw failure(errc::failed, "a Redis command needs a name");
+  throw failure(
+      errc::failed,
+      request.effect_on_connection() == command::effect::many_confirmations
+          ? fmt::format("give {} exactly one channel or pattern, since Redis answers once for each", name)
+          : fmt::format("this {} command is not supported: Redis would no longer answer once per command", name));
+}
+
+}  // namespace ringmux
