@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "request_body.hpp"
+#include "workloads.hpp"
 
 namespace ringmux::load {
 namespace {
@@ -13,9 +13,10 @@ using clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds pause_after_error{10};
 
 /// What the callers of one core share.
+template <class Workload>
 class crowd {
  public:
-  crowd(pool<seq>& target, const plan& shared)
+  crowd(const pool<typename Workload::protocol>& target, const plan& shared)
       : target_{&target},
         plan_{shared},
         body_{shared.size},
@@ -23,14 +24,15 @@ class crowd {
         token_step_{core_count()} {}
 
   task<> caller() {
+    Workload work;
     // One reading of the clock ends a call and starts the next. It is never the reactor's, which may be a batch old.
     clock::time_point started = clock::now();
     do {
       const std::uint64_t token = std::exchange(next_token_, next_token_ + token_step_);
-      const result<bytes> reply = co_await target_->call(body_.with(token));
+      const auto reply = co_await work.call(*target_, body_, token);
       clock::time_point ended = clock::now();
       if (reply) {
-        count_reply(body_.is_echo(reply.value().view(), token), started, ended);
+        count_reply(Workload::is_right(reply.value(), body_, token), started, ended);
       } else {
         count_error(reply.error(), started, ended);
         if (!reached_) co_return;
@@ -66,7 +68,7 @@ class crowd {
     return true;
   }
 
-  pool<seq>* target_;
+  const pool<typename Workload::protocol>* target_;
   plan plan_;
   request_body body_;
   // The cores' tokens interleave, so that they differ even in a body too short for a whole one.
@@ -76,14 +78,42 @@ class crowd {
   core_report report_;
 };
 
+template <class Workload>
+class target_of final : public call_target {
+ public:
+  target_of(std::string_view address, const pool_options& options) : pool_{address, options} {}
+
+  task<core_report> run_callers(const plan& shared) const override {
+    crowd<Workload> here{pool_, shared};
+    scope callers;
+    for (std::size_t i = this_core(); i < shared.callers; i += core_count()) callers.spawn(here.caller());
+    co_await callers.join();
+    co_return std::move(here).take_report();
+  }
+
+ private:
+  pool<typename Workload::protocol> pool_;
+};
+
 }  // namespace
 
-task<core_report> run_callers(pool<seq>& target, const plan& shared) {
-  crowd here{target, shared};
-  scope callers;
-  for (std::size_t i = this_core(); i < shared.callers; i += core_count()) callers.spawn(here.caller());
-  co_await callers.join();
-  co_return std::move(here).take_report();
+std::unique_ptr<call_target> make_target(protocol_name protocol, std::string_view address,
+                                         const pool_options& options) {
+  switch (protocol) {
+    case protocol_name::seq:
+      break;
+    case protocol_name::thrift:
+      return std::make_unique<target_of<thrift_workload>>(address, options);
+    case protocol_name::redis:
+      return std::make_unique<target_of<redis_workload>>(address, options);
+    case protocol_name::memcached:
+      return std::make_unique<target_of<memcached_workload>>(address, options);
+    case protocol_name::dns:
+      return std::make_unique<target_of<dns_workload>>(address, options);
+    case protocol_name::modbus:
+      return std::make_unique<target_of<modbus_workload>>(address, options);
+  }
+  return std::make_unique<target_of<seq_workload>>(address, options);
 }
 
 }  // namespace ringmux::load

@@ -6,7 +6,9 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
+#include "settings.hpp"
 #include "tally.hpp"
 
 namespace ringmux::load {
@@ -26,7 +28,16 @@ struct core_report {
   std::chrono::steady_clock::time_point last_right_reply;
 };
 
-/// Runs this core's share of the plan's callers. They give up if the target has been unreachable from the start.
-task<core_report> run_callers(pool<seq>& target, const plan& shared);
+/// A pool, of whichever protocol.
+class call_target {
+ public:
+  virtual ~call_target() = default;
+
+  /// Runs this core's share of the plan's callers. They give up if the target has been unreachable from the start.
+  virtual task<core_report> run_callers(const plan& shared) const = 0;
+};
+
+[[nodiscard]] std::unique_ptr<call_target> make_target(protocol_name protocol, std::string_view address,
+                                                       const pool_options& options);
 
 }  // namespace ringmux::load

@@ -1,9 +1,12 @@
 #include "command_line.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <cctype>
+#include <span>
 #include <utility>
 
 #include "units.hpp"
@@ -17,10 +20,13 @@ constexpr std::uint64_t most_channels = 65'535;
 constexpr std::uint64_t most_cores = 1024;
 constexpr std::uint64_t mebibyte = std::uint64_t{1024} * 1024;
 
+constexpr const char* driver_help = "auto (default), io_uring or epoll";
+
 constexpr const char* load_footer = R"(Examples:
   ringmux-load
   ringmux-load serve 127.0.0.1:8899
   ringmux-load localhost:8899 --callers 10k --size 1KiB --timeout 200ms --json
+  ringmux-load localhost:6379 --protocol redis
 
 Exit status: 0 when every call got its own reply, 1 when not, 2 on wrong usage.)";
 
@@ -42,6 +48,21 @@ std::chrono::nanoseconds read_time_span(const std::string& text) {
   const auto duration = parse_duration(text);
   if (duration.count() == 0) throw usage_error{"it must be more than zero"};
   return duration;
+}
+
+/// `names` are in the order of the enumerators.
+template <class Choice>
+Choice read_choice(const std::string& text, std::span<const std::string_view> names) {
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  for (std::size_t i = 0; i < names.size(); ++i)
+    if (std::ranges::equal(text, names[i], {}, lower)) return static_cast<Choice>(i);
+  throw usage_error{fmt::format("'{}' is not one of {}", text, fmt::join(names, ", "))};
+}
+
+protocol_name read_protocol(const std::string& text) { return read_choice<protocol_name>(text, protocol_names); }
+
+driver_choice read_driver(const std::string& text) {
+  return read_choice<driver_choice>(text, std::array<std::string_view, 3>{"auto", "io_uring", "epoll"});
 }
 
 // CLI11 only hands over the text: its own conversions know no units, and its messages no causes.
@@ -99,10 +120,11 @@ void check_memory(const load_settings& settings, const machine& host) {
 command parse_load(std::vector<std::string> arguments, const machine& host) {
   load_settings settings;
   std::string address;
-  CLI::App app{"Calls a server that echoes ringmux::seq frames, checks every reply, and reports rate and latency.",
-               "ringmux-load"};
+  CLI::App app{"Calls a server, checks every reply, and reports rate and latency.", "ringmux-load"};
   app.footer(load_footer);
   const auto* const target = app.add_option("TARGET", address, "The server's address (default: a server of its own)");
+  add_value(app, "--protocol", "NAME", settings.protocol, read_protocol,
+            "seq (default), thrift, redis, memcached, dns or modbus");
   const auto* const callers = add_value(app, "--callers", "N", settings.callers, read_count<most_callers>,
                                         "Calls in flight (default: 256, fewer for large bodies)");
   add_value(app, "--channels", "N", settings.channels, read_count<most_channels>,
@@ -112,10 +134,14 @@ command parse_load(std::vector<std::string> arguments, const machine& host) {
   add_value(app, "--duration", "TIME", settings.duration, read_time_span, "How long to measure (default: 5s)");
   add_value(app, "--warmup", "TIME", settings.warmup, parse_duration, "How long to call before that (default: 1s)");
   add_value(app, "--timeout", "TIME", settings.timeout, read_time_span, "Each call's deadline (default: 5s)");
+  add_value(app, "--driver", "NAME", settings.driver, read_driver, driver_help);
   app.add_flag("--json", settings.json, "Print one JSON object instead of the summary");
   if (!parse(app, std::move(arguments))) return help_text{app.help()};
 
   if (target->count() > 0) settings.target = address;
+  if (!settings.target && settings.protocol != protocol_name::seq)
+    throw usage_error{
+        fmt::format("--protocol {} needs a TARGET: the tool's own server speaks only seq", name_of(settings.protocol))};
   if (callers->count() == 0) {
     // More than this in flight only fills queues, until calls time out in them.
     const std::uint64_t fitting = 64 * mebibyte / std::max<std::size_t>(settings.size, 1);
@@ -132,6 +158,7 @@ command parse_serve(std::vector<std::string> arguments, const machine& host) {
                "ringmux-load serve"};
   app.add_option("ADDRESS", settings.address, "Where to listen; port 0 takes a free one")->required();
   add_cores(app, settings.cores, host, "Cores to serve on, or 'all' (default: half)");
+  add_value(app, "--driver", "NAME", settings.driver, read_driver, driver_help);
   if (!parse(app, std::move(arguments))) return help_text{app.help()};
   return settings;
 }

@@ -1,10 +1,23 @@
 #include "echo_server.hpp"
 
-#include <csignal>
-
 #include "output.hpp"
 
 namespace ringmux::load {
+namespace {
+
+constexpr std::chrono::seconds drain_time{10};
+
+task<> serve_and_drain(std::string address) {
+  const server listening = serve<seq>(address, echo{}, echo_options());
+  // Whoever reads the address may send a signal at once.
+  future<int> interrupted = wait_for_signal();
+  print_result(printable(listening.address()) + '\n');
+  co_await interrupted;
+  const result<> drained = co_await listening.drain(drain_time);
+  if (!drained) complain(drained.error().message());
+}
+
+}  // namespace
 
 server_options echo_options() {
   server_options options;
@@ -13,19 +26,7 @@ server_options echo_options() {
 }
 
 void serve_until_interrupted(const serve_settings& settings) {
-  // The runtime's threads inherit the mask, which leaves these signals to sigwait and lets the destructors run.
-  sigset_t interrupts;
-  sigemptyset(&interrupts);
-  sigaddset(&interrupts, SIGINT);
-  sigaddset(&interrupts, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &interrupts, nullptr);
-
-  runtime cores{{.cores = settings.cores}};
-  const auto listening = serve<seq>(cores, settings.address, echo{}, echo_options());
-  print_result(printable(listening.address()) + '\n');
-
-  int received = 0;
-  sigwait(&interrupts, &received);
+  run({.cores = settings.cores, .driver = settings.driver}, serve_and_drain(settings.address));
 }
 
 }  // namespace ringmux::load

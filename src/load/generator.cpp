@@ -15,7 +15,8 @@ constexpr const char* own_address = "127.0.0.1:0";
 
 // The callers are the only bound on this load, so the pool's own must never be what it measures.
 pool_options options_for(const load_settings& settings) {
-  const std::size_t frame_size = settings.size + header_size;
+  constexpr std::size_t longest_header = 128;  // of any protocol
+  const std::size_t frame_size = std::min(settings.size + longest_header, largest_size + header_size);
   pool_options options;
   options.channels = settings.channels;
   options.timeout = settings.timeout;
@@ -50,12 +51,12 @@ task<> read_cpu_time_at(time_point when, std::chrono::nanoseconds& reading) {
 }
 
 task<measurement> measure(std::string address, const load_settings& settings) {
-  pool<seq> target{address, options_for(settings)};
+  const std::unique_ptr<call_target> target = make_target(settings.protocol, address, options_for(settings));
   const plan shared = plan_for(settings);
   auto cpu_time_at_start = process_cpu_time();
   scope warming_up;
   if (settings.warmup.count() > 0) warming_up.spawn(read_cpu_time_at(shared.warmup_end, cpu_time_at_start));
-  const std::vector<core_report> reports = co_await on_each_core([&] { return run_callers(target, shared); });
+  const std::vector<core_report> reports = co_await on_each_core([&] { return target->run_callers(shared); });
 
   measurement found;
   found.cpu_time = process_cpu_time() - cpu_time_at_start;
@@ -77,14 +78,14 @@ task<measurement> serve_and_measure(const load_settings& settings) {
 }  // namespace
 
 measurement generate_load(const load_settings& settings) {
-  const runtime_options for_callers{.cores = settings.cores};
+  const runtime_options for_callers{.cores = settings.cores, .driver = settings.driver};
   if (settings.target) return run(for_callers, [&] { return measure(*settings.target, settings); });
 
   // With no core to spare, threads for the server would only take turns with the callers' through the kernel.
   const std::size_t all = available_cores();
   if (settings.cores >= all) return run(for_callers, [&] { return serve_and_measure(settings); });
 
-  runtime for_server{{.cores = std::min(all - settings.cores, settings.cores)}};
+  runtime for_server{{.cores = std::min(all - settings.cores, settings.cores), .driver = settings.driver}};
   const auto own_server = serve<seq>(for_server, own_address, echo{}, echo_options());
   return run(for_callers, [&] { return measure(own_server.address(), settings); });
 }

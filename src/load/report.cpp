@@ -63,6 +63,7 @@ std::string summary_report(const load_settings& settings, const measurement& fou
   };
   const tally& counts = found.counts;
   row("target", found.address + (settings.target ? "" : " (its own server)"));
+  row("protocol", std::string{name_of(settings.protocol)});
   row("load", fmt::format("{} with bodies of {} for {}", count_of(settings.callers, "caller"),
                           format_size(settings.size), to_string(settings.duration)));
   row("client", fmt::format("{} on {}, at most {} per core", count_of(settings.cores, "core"), found.driver,
@@ -107,6 +108,7 @@ std::string json_report(const load_settings& settings, const measurement& found)
                     {"driver", found.driver},
                     {"settings",
                      {{"target", settings.target ? json(*settings.target) : json(nullptr)},
+                      {"protocol", name_of(settings.protocol)},
                       {"callers", settings.callers},
                       {"channels", settings.channels},
                       {"cores", settings.cores},

@@ -16,6 +16,8 @@ class request_body {
  public:
   explicit request_body(std::size_t size);
 
+  [[nodiscard]] std::size_t size() const noexcept { return body_.size(); }
+
   /// Valid until the next use of this object.
   [[nodiscard]] std::string_view with(std::uint64_t token) noexcept {
     std::array<char, token_size> digits{};

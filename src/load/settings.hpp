@@ -1,16 +1,30 @@
 // What the user asked for, checked and with the defaults filled in.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
+#include <ringmux/reactor/runtime.hpp>
 #include <string>
+#include <string_view>
 
 namespace ringmux::load {
+
+enum class protocol_name : std::uint8_t { seq, thrift, redis, memcached, dns, modbus };
+
+/// In the order of the enumerators.
+inline constexpr std::array<std::string_view, 6> protocol_names{"seq", "thrift", "redis", "memcached", "dns", "modbus"};
+
+constexpr std::string_view name_of(protocol_name protocol) {
+  return protocol_names.at(static_cast<std::size_t>(protocol));
+}
 
 struct load_settings {
   /// Nothing means a server in this process.
   std::optional<std::string> target;
+  protocol_name protocol = protocol_name::seq;
   /// On all cores together.
   std::size_t callers = 256;
   /// The most that each core opens.
@@ -21,12 +35,14 @@ struct load_settings {
   std::chrono::nanoseconds duration = std::chrono::seconds{5};
   std::chrono::nanoseconds warmup = std::chrono::seconds{1};
   std::chrono::nanoseconds timeout = std::chrono::seconds{5};
+  driver_choice driver = driver_choice::automatic;
   bool json = false;
 };
 
 struct serve_settings {
   std::string address;
   std::size_t cores = 1;
+  driver_choice driver = driver_choice::automatic;
 };
 
 /// What `seq` puts in front of a body.

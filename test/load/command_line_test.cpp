@@ -78,6 +78,22 @@ TEST_CASE("no arguments mean five seconds against a server of its own, on half t
   CHECK(settings_for({}, {.cores = 1, .memory = host.memory}).cores == 1);
 }
 
+TEST_CASE("a protocol is named in any case, and all but seq need a target") {
+  CHECK(settings_for({}).protocol == protocol_name::seq);
+  CHECK(settings_for({"localhost:1", "--protocol", "Redis"}).protocol == protocol_name::redis);
+  check_refused({"localhost:1", "--protocol", "http"},
+                "'http' is not one of seq, thrift, redis, memcached, dns, modbus");
+  check_refused({"--protocol", "dns"}, "needs a TARGET");
+}
+
+TEST_CASE("the callers and the server each take a driver") {
+  CHECK(settings_for({}).driver == driver_choice::automatic);
+  CHECK(settings_for({"--driver", "io_uring"}).driver == driver_choice::io_uring);
+  CHECK(std::get<serve_settings>(parse_command_line({"serve", ":0", "--driver=epoll"}, host)).driver ==
+        driver_choice::epoll);
+  check_refused({"--driver", "kqueue"}, "--driver: 'kqueue' is not one of auto, io_uring, epoll");
+}
+
 TEST_CASE("every option reaches its setting, and the last of a kind wins") {
   const load_settings settings =
       settings_for({"--callers", "1", "--callers", "10k", "--channels=2", "localhost:1", "--cores", "all", "--size",

@@ -132,14 +132,15 @@ TEST_CASE("the JSON of format 1 stays as it is") {
         R"("disconnected":0,"cancelled":0,"too_large":0,"bad_frame":0,"rejected":0,"failed":0},)"
         R"("causes":{"timed_out":"too slow"},"elapsed_s":2.0,"rate":1998.0,)"
         R"("latency_us":{"p50":0.25,"p90":2000.0,"p99":2000.0,"p999":2000.0,"max":2000.0},"cpu_ns_per_call":250.0,)"
-        R"("driver":"io_uring","settings":{"target":null,"callers":256,"channels":4,"cores":1,"size":12,)"
-        R"("duration_s":5.0,"warmup_s":1.0,"timeout_s":5.0}})"
+        R"("driver":"io_uring","settings":{"target":null,"protocol":"seq","callers":256,"channels":4,"cores":1,)"
+        R"("size":12,"duration_s":5.0,"warmup_s":1.0,"timeout_s":5.0}})"
         "\n");
 }
 
 TEST_CASE("the summary has the same figures") {
   CHECK(summary_report({}, known_run()) ==
         "target   127.0.0.1:1 (its own server)\n"
+        "protocol seq\n"
         "load     256 callers with bodies of 12 bytes for 5s\n"
         "client   1 core on io_uring, at most 4 channels per core\n"
         "calls    4,000: 3,996 ok, 1 mismatched, 3 errors\n"
@@ -161,7 +162,7 @@ TEST_CASE("text from the user or a server stays text in both reports") {
   const std::string json = json_report(settings, found);
   CHECK(std::ranges::count_if(json, unprintable) == 1);
   CHECK(json.find(R"("target":"\u001b[2J\n\"{}\u007f\u009b\ufffd")") != std::string::npos);
-  CHECK(std::ranges::count_if(summary_report(settings, found), unprintable) == 8);
+  CHECK(std::ranges::count_if(summary_report(settings, found), unprintable) == 9);
 }
 
 }  // namespace

@@ -1,11 +1,18 @@
 // The real executable against real servers on loopback.
+#include <arpa/inet.h>
 #include <doctest/doctest.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <mutex>
 #include <nlohmann/json.hpp>
+#include <ringmux/protocols/dns.hpp>
+#include <ringmux/protocols/memcached.hpp>
+#include <ringmux/protocols/redis.hpp>
+#include <ringmux/protocols/thrift.hpp>
 #include <ringmux/ringmux.hpp>
 #include <set>
 
@@ -72,6 +79,30 @@ TEST_CASE("any size works, from nothing to more than the library's default frame
   for (const char* size : {"0", "3", "64KiB", "65MiB"}) {
     CHECK(count_at(report_of({"--size", size, "--duration", "1ms"}, 0), "ok") > 0);
   }
+}
+
+TEST_CASE("a well-formed reply with the wrong contents is a mismatch in the other protocols too") {
+  runtime cores;
+  const auto mismatches = [](const server& liar, const char* protocol) {
+    return count_at(report_of({liar.address(), "--protocol", protocol, "--callers", "4"}, 1), "mismatched");
+  };
+  const auto shout = thrift::service().on<thrift::method<"echo", std::string(std::string)>>(
+      [](const std::string& text) { return text + "!"; });
+  CHECK(mismatches(serve<thrift::binary>(cores, any_port, shout), "thrift") > 0);
+  CHECK(mismatches(serve<redis>(cores, any_port, [](const bytes&) { return "+OK\r\n"; }), "redis") > 0);
+  CHECK(mismatches(serve<dns>(cores, any_port, [](const bytes&) { return bytes(std::string(40, '\x80')); }), "dns") >
+        0);
+  const auto forgetful = [](const bytes& request) {
+    std::string reply(28, '\0');  // a header, and the flags of an empty item
+    reply[0] = '\x81';
+    reply[1] = request.view()[1];
+    reply[4] = 4;
+    return reply;
+  };
+  // Only a caller's second call reads, and one core may be too busy to make it within the usual short run.
+  const server cache = serve<memcached>(cores, any_port, forgetful);
+  CHECK(count_at(report_of({cache.address(), "--protocol", "memcached", "--callers", "1", "--duration", "2s"}, 1),
+                 "mismatched") > 0);
 }
 
 TEST_CASE("without --json it prints a summary and nothing else") {
@@ -164,6 +195,32 @@ TEST_CASE("serve prints its address, echoes, refuses a port in use, and ends cle
     CHECK(ended.status == 0);
     CHECK(ended.out.empty());
   }
+}
+
+TEST_CASE("after a signal, serve still sends the reply to a request that it has read") {
+  child_process echo{{RINGMUX_LOAD_PATH, "serve", any_port}};
+  const std::string address = echo.read_line();
+  const auto port = static_cast<std::uint16_t>(std::stoi(address.substr(address.rfind(':') + 1)));
+  const sockaddr_in place{
+      .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
+  const int link = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  REQUIRE(connect(link, reinterpret_cast<const sockaddr*>(&place), sizeof place) == 0);
+
+  // More than the kernel's buffers hold, so most of the reply is still in the server when the signal comes.
+  std::string request(4 + (std::size_t{32} << 20), '\0');
+  request[0] = 2;
+  std::string reply(request.size(), 'x');
+  CHECK(std::cmp_equal(send(link, request.data(), request.size(), MSG_NOSIGNAL), request.size()));
+  CHECK(recv(link, reply.data(), 1, MSG_PEEK) == 1);
+  echo.send_signal(SIGTERM);
+  CHECK(std::cmp_equal(recv(link, reply.data(), reply.size(), MSG_WAITALL), reply.size()));
+  CHECK((reply == request));
+  close(link);
+  CHECK(echo.wait().status == 0);
+}
+
+TEST_CASE("the callers run on the driver that was asked for") {
+  CHECK(report_of({"--driver", "epoll"}, 0).at("driver").get<std::string>() == "epoll");
 }
 
 TEST_CASE("a server that dies during the run does not end it early, and its errors are counted") {
