@@ -1,0 +1,150 @@
+// A client's CPU time per call, with 256 calls of 12 bytes in flight on one core: cpu_per_call CLIENT PORT. The script
+// `run` starts the servers and compares the clients.
+#include <Shop.h>
+#include <hiredis/async.h>
+#include <hiredis/hiredis.h>
+#include <poll.h>
+#include <thrift/protocol/TBinaryProtocol.h>
+#include <thrift/transport/TBufferTransports.h>
+#include <thrift/transport/TSocket.h>
+
+#include <ctime>
+#include <map>
+#include <ringmux/protocols/redis.hpp>
+#include <ringmux/protocols/thrift.hpp>
+#include <ringmux/ringmux.hpp>
+
+namespace {
+
+constexpr int in_flight = 256;
+constexpr std::string_view text = "twelve bytes";
+
+void require(bool holds) {
+  if (!holds) throw std::runtime_error("a call failed, or its reply was wrong");
+}
+
+/// Counts right replies. The first tenth are a warm-up.
+class meter {
+ public:
+  explicit meter(long calls) noexcept : calls_(calls) {}
+
+  /// Says whether to make another call.
+  bool count(std::string_view reply) {
+    require(reply == text);
+    if (++done_ == calls_ / 10) start_ = std::clock();
+    if (done_ == calls_) end_ = std::clock();
+    return done_ + in_flight <= calls_;
+  }
+
+  [[nodiscard]] bool finished() const noexcept { return done_ == calls_; }
+  [[nodiscard]] double nanoseconds_per_call() const noexcept {
+    const long measured = calls_ - (calls_ / 10);
+    return 1e9 * static_cast<double>(end_ - start_) / CLOCKS_PER_SEC / static_cast<double>(measured);
+  }
+
+ private:
+  long calls_;
+  long done_ = 0;
+  std::clock_t start_ = 0;
+  std::clock_t end_ = 0;
+};
+
+/// seq's frames, as a user would declare them.
+struct declared {
+  static constexpr ringmux::length_field length{.offset = 0, .width = 4};
+  static constexpr ringmux::id_field id{.offset = 4, .width = 4};
+  static constexpr std::size_t body_offset = 8;
+};
+
+std::string_view text_of(const ringmux::bytes& reply) { return reply.view(); }
+std::string_view text_of(const std::string& reply) { return reply; }
+std::string_view text_of(const ringmux::redis::value& reply) { return reply.text().view(); }
+
+template <class Protocol, auto MakeRequest>
+ringmux::task<> caller(const ringmux::pool<Protocol>& pool, meter& tally) {
+  for (bool more = true; more;) {
+    const auto reply = co_await pool.call(MakeRequest());
+    more = tally.count(text_of(reply.value()));
+  }
+}
+
+template <class Protocol, auto MakeRequest>
+void with_ringmux(int port, meter& tally) {
+  ringmux::run({.cores = 1}, [&]() -> ringmux::task<> {
+    const ringmux::pool<Protocol> pool(fmt::format("127.0.0.1:{}", port));
+    ringmux::scope callers;
+    for (int i = 0; i < in_flight; ++i) callers.spawn(caller<Protocol, MakeRequest>(pool, tally));
+    co_await callers.join();
+  });
+}
+
+std::string_view body() { return text; }
+ringmux::redis::command redis_echo() { return ringmux::redis::command("ECHO", text); }
+auto thrift_echo() { return ringmux::thrift::method<"echo", std::string(std::string)>(std::string(text)); }
+
+void hiredis_echo(redisAsyncContext* context, meter& tally) {
+  const auto on_reply = [](redisAsyncContext* same, void* untyped, void* counter) {
+    const auto* reply = static_cast<redisReply*>(untyped);
+    require(reply != nullptr);
+    if (static_cast<meter*>(counter)->count({reply->str, reply->len}))
+      hiredis_echo(same, *static_cast<meter*>(counter));
+  };
+  std::array<const char*, 2> words{"ECHO", text.data()};
+  const std::array<std::size_t, 2> sizes{4, text.size()};
+  redisAsyncCommandArgv(context, on_reply, &tally, 2, words.data(), sizes.data());
+}
+
+/// One connection on the least event loop that there can be: a write, a poll and a read for each batch.
+void with_hiredis(int port, meter& tally) {
+  redisAsyncContext* const context = redisAsyncConnect("127.0.0.1", port);
+  require(context != nullptr && context->err == 0);
+  for (int i = 0; i < in_flight; ++i) hiredis_echo(context, tally);
+  pollfd socket{context->c.fd, POLLOUT, 0};
+  poll(&socket, 1, -1);
+  for (socket.events = POLLIN; !tally.finished();) {
+    redisAsyncHandleWrite(context);
+    require(poll(&socket, 1, 5000) == 1);
+    redisAsyncHandleRead(context);
+  }
+  redisAsyncFree(context);
+}
+
+/// The generated client, pipelined on one connection, which costs less than a thread for each call in flight.
+void with_libthrift(int port, meter& tally) {
+  using namespace apache::thrift;
+  const auto link =
+      std::make_shared<transport::TFramedTransport>(std::make_shared<transport::TSocket>("127.0.0.1", port));
+  link->open();
+  shop::ShopClient client(std::make_shared<protocol::TBinaryProtocolT<transport::TFramedTransport>>(link));
+  const std::string request(text);
+  for (int i = 0; i < in_flight; ++i) client.send_echo(request);
+  for (std::string reply; !tally.finished();) {
+    client.recv_echo(reply);
+    if (tally.count(reply)) client.send_echo(request);
+  }
+}
+
+struct client {
+  void (*run)(int port, meter& tally);
+  long calls;
+};
+
+}  // namespace
+
+int main(int count, char** words) {
+  const std::map<std::string_view, client> clients{
+      {"seq", {with_ringmux<ringmux::seq, body>, 10'000'000}},
+      {"declared", {with_ringmux<declared, body>, 10'000'000}},
+      {"redis", {with_ringmux<ringmux::redis, redis_echo>, 2'000'000}},
+      {"hiredis", {with_hiredis, 2'000'000}},
+      {"thrift", {with_ringmux<ringmux::thrift::binary, thrift_echo>, 200'000}},
+      {"libthrift", {with_libthrift, 200'000}}};
+  if (count != 3 || !clients.contains(words[1])) {
+    fmt::print(stderr, "usage: cpu_per_call seq|declared|redis|hiredis|thrift|libthrift PORT\n");
+    return 2;
+  }
+  const client& chosen = clients.at(words[1]);
+  meter tally(chosen.calls);
+  chosen.run(std::stoi(words[2]), tally);
+  fmt::print("{:.0f}\n", tally.nanoseconds_per_call());
+}

@@ -1,0 +1,72 @@
+#include <ringmux/protocols/dns.hpp>
+
+#include "checks.hpp"
+#include "real_server.hpp"
+
+namespace ringmux::test {
+namespace {
+
+TEST_SUITE_BEGIN("dns");
+
+TEST_CASE("a query is a header and one question, after its length") {
+  protocol_harness<dns> harness;
+  const bytes expected = hex("0016 0102 0100 0001 0000 0000 0000 01 61 02 6263 00 001c 0001");
+  CHECK(harness.request_frame(dns::query{"a.bc", dns::type::aaaa}, 0x0102) == expected);
+  CHECK(harness.request_frame(dns::query{"a.bc.", dns::type::aaaa}, 0x0102) == expected);
+  CHECK(harness.request_frame(expected.slice(2), 0x0102) == expected);
+  CHECK(harness.request_frame(dns::query{"."}).size() == 19);
+}
+
+TEST_CASE("what is no name or no message is not sent") {
+  protocol_harness<dns> harness;
+  const auto refusal = [&harness](const auto& request) {
+    return failure_of([&] { (void)harness.request_frame(request); });
+  };
+  const std::string labels = fmt::format("{0}.{0}.{0}.", std::string(63, 'a'));
+  CHECK(refusal(dns::query{labels + std::string(61, 'a')}) == "no error");
+  CHECK(refusal(dns::query{labels + std::string(62, 'a')}) == Contains("more than 253"));
+  CHECK(refusal(dns::query{std::string(64, 'a')}) == Contains("1 to 63 bytes"));
+  CHECK(refusal(dns::query{"a..b"}) == Contains("1 to 63 bytes"));
+  CHECK(refusal("example.org") == Contains("at least 12 bytes"));
+  CHECK(refusal(std::string(65'536, 'a')) == Contains("too_large"));
+}
+
+TEST_CASE("a handler that fails is a server failure that repeats the question") {
+  protocol_harness<dns> harness;
+  const bytes query = harness.request_frame(dns::query{"a"}, 7);
+  CHECK(harness.error_frame(query, error(errc::failed, "no")) ==
+        hex("0013 0007 8102 0001 0000 0000 0000 01 61 00 0001 0001"));
+  CHECK(failure_of(harness.read_reply(dns::query{"a"}, query)) ==
+        Contains("a DNS query came where a response was due"));
+}
+
+TEST_SUITE_END();
+
+TEST_SUITE_BEGIN("real dns");
+
+TEST_CASE("nsd answers, and a pool recovers from its restart") {
+  real_server nsd(nsd_command);
+  const runtime cores;
+  const pool<dns> client(cores, nsd.address(), {.timeout = patience});
+  const auto header = [&client](const dns::query& query) { return dns::header::of(client.call(query).get().value()); };
+  const dns::header big = header({"big.ringmux.test", dns::type::txt});
+  CHECK(big.is_authoritative);
+  CHECK(big.answers == 200);
+  CHECK(header({"absent.ringmux.test"}).code == dns::code::name_error);
+  CHECK(header({"elsewhere.test"}).code == dns::code::refused);
+
+  check_restart_under_load(nsd, [&client](std::uint64_t number) -> result<bool> {
+    const result<bytes> reply = client.call(dns::query{fmt::format("host-{}.ringmux.test", number % 100)}).get();
+    if (!reply) return reply.error();
+    // The first record of type A, with its time to live, is the answer.
+    const bytes record = hex("0001 0001 0000003c 0004 c00002");
+    const std::size_t at = reply->view().find(record.view());
+    return at != std::string_view::npos && reply->view().at(at + record.size()) == static_cast<char>(number % 100);
+  });
+  check_load_generator(nsd.address(), "dns");
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace ringmux::test

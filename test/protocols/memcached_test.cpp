@@ -1,0 +1,103 @@
+#include <ringmux/protocols/memcached.hpp>
+
+#include "checks.hpp"
+#include "real_server.hpp"
+
+namespace ringmux::test {
+namespace {
+
+using status = memcached::status;
+
+TEST_SUITE_BEGIN("memcached");
+
+TEST_CASE("a request has a header of 24 bytes, then extras, key and value") {
+  CHECK(protocol_harness<memcached>().request_frame(
+            memcached::set{.key = "k", .value = "vv", .ttl = 1h, .flags = 5, .cas = 9}, 7) ==
+        hex("80 01 0001 08 00 0000 0000000b 00000007 0000000000000009 00000005 00000e10 6b 7676"));
+}
+
+TEST_CASE("a key or a ttl that the server would misread is not sent") {
+  protocol_harness<memcached> harness;
+  const auto refusal = [&harness](const auto& request) {
+    return failure_of([&] { (void)harness.request_frame(request); });
+  };
+  CHECK(refusal(memcached::get{""}) == Contains("1 to 250 bytes"));
+  CHECK(refusal(memcached::get{std::string(251, 'k')}) == Contains("too_large"));
+  CHECK(refusal(memcached::touch{"k", 31 * 24h}) == Contains("30 days"));
+  CHECK(refusal(memcached::touch{"k", -1s}) == Contains("30 days"));
+}
+
+TEST_CASE("the text protocol and a reply to another operation are bad frames") {
+  protocol_harness<memcached> harness;
+  const bytes deleted = hex("81 04 0000 00 00 0000 00000000 00000000 0000000000000000");
+  CHECK(harness.feed_every_split(deleted.view()).value() == std::vector{deleted});
+  CHECK(failure_of(harness.read_reply(memcached::get{"k"}, deleted)) == Contains("bad_frame"));
+  CHECK(failure_of(harness.feed("ERROR\r\n")) == Contains("not memcached's binary protocol"));
+}
+
+TEST_SUITE_END();
+
+struct with_memcached {
+  real_server server{memcached_command};
+  runtime cores;
+  pool<memcached> client{cores, server.address(), {.timeout = patience}};
+
+  template <class Request>
+  auto ask(const Request& request) const {
+    return client.call(request).get().value();
+  }
+  [[nodiscard]] memcached::item item_at(std::string_view key) const {
+    return ask(memcached::get{key}).value_or(memcached::item{.value = "absent"});
+  }
+  template <class Request>
+  std::optional<status> refusal(const Request& request) const {
+    return memcached::status_of(client.call(request).get().error());
+  }
+};
+
+TEST_SUITE_BEGIN("real memcached");
+
+TEST_CASE_FIXTURE(with_memcached, "memcached sets, gets, touches and deletes") {
+  const std::string key(250, 'k');
+  const std::string value(500'000, '\0');
+  CHECK(item_at(key).value == "absent");
+  CHECK_FALSE(ask(memcached::touch{key, 1h}));
+  const std::uint64_t cas = ask(memcached::set{.key = key, .value = value, .ttl = 30 * 24h, .flags = 0xfeedface});
+  const memcached::item found = item_at(key);
+  CHECK(found.value == value);
+  CHECK(found.flags == 0xfeedface);
+  CHECK(found.cas == cas);
+  CHECK(refusal(memcached::set{.key = key, .value = "", .cas = cas + 1}) == status::exists);
+  CHECK(refusal(memcached::set{.key = key, .value = "", .when = memcached::store::if_absent}) == status::exists);
+  CHECK(refusal(memcached::set{.key = "other", .value = "", .when = memcached::store::if_present}) ==
+        status::not_found);
+  CHECK(refusal(memcached::set{"huge", std::string(2 << 20, 'x')}) == status::too_large);
+  CHECK(ask(memcached::touch{key, 1h}));
+  CHECK(ask(memcached::remove{key}));
+  CHECK_FALSE(ask(memcached::remove{key}));
+  ask(memcached::heartbeat());
+  CHECK(client.stats().connections_closed == 0);
+}
+
+TEST_CASE_FIXTURE(with_memcached, "memcached counts") {
+  CHECK_FALSE(ask(memcached::increment{"count"}).has_value());
+  CHECK(ask(memcached::increment{.key = "count", .initial = 10}) == 10U);
+  CHECK(ask(memcached::increment{"count", 5'000'000'000}) == 5'000'000'010U);
+  CHECK(ask(memcached::increment{"count", -11}) == 4'999'999'999U);
+  ask(memcached::set{"word", "abc"});
+  CHECK(refusal(memcached::increment{"word"}) == status::not_a_number);
+}
+
+TEST_CASE_FIXTURE(with_memcached, "a pool recovers from a restart of memcached") {
+  check_restart_under_load(server, [this](std::uint64_t number) -> result<bool> {
+    const auto reply = client.call(memcached::increment{.key = std::to_string(number), .initial = number}).get();
+    if (!reply) return reply.error();
+    return *reply == number;
+  });
+  check_load_generator(server.address(), "memcached");
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace ringmux::test

@@ -1,0 +1,305 @@
+#include <map>
+#include <random>
+#include <ringmux/protocols/redis.hpp>
+
+#include "checks.hpp"
+#include "real_server.hpp"
+
+namespace ringmux::test {
+namespace {
+
+using command = redis::command;
+using words = std::vector<std::string>;
+
+/// A value as the test means it, beside its encoding.
+struct model {
+  redis::type type = redis::type::null;
+  std::string text;
+  std::vector<model> elements;
+};
+
+model invent(std::mt19937& random, int depth, std::string& wire) {
+  if (random() % 16 == 0) wire += "|1\r\n+key\r\n*1\r\n:1\r\n";
+  model made;
+  const char mark = "_+:$$=*%~"[random() % (depth < 4 ? 9 : 6)];
+  if (mark == '_') {
+    wire += std::array{"_\r\n", "$-1\r\n", "*-1\r\n"}.at(random() % 3);
+  } else if (mark == '+' || mark == ':') {
+    made = {mark == '+' ? redis::type::string : redis::type::integer,
+            std::to_string(static_cast<std::int32_t>(random())),
+            {}};
+    wire += fmt::format("{}{}\r\n", mark, made.text);
+  } else if (mark == '$' || mark == '=') {
+    made.type = redis::type::string;
+    for (std::size_t size = random() % 12; size > 0; --size) made.text += "\r\n$*1a"[random() % 7];
+    const std::string body = (mark == '=' ? "txt:" : "") + made.text;
+    wire += fmt::format("{}{}\r\n{}\r\n", mark, body.size(), body);
+  } else {
+    made.type = mark == '*' ? redis::type::array : mark == '%' ? redis::type::map : redis::type::set;
+    const std::size_t count = random() % 3;
+    wire += fmt::format("{}{}\r\n", mark, count);
+    for (std::size_t i = 0; i < count * (mark == '%' ? 2 : 1); ++i)
+      made.elements.push_back(invent(random, depth + 1, wire));
+  }
+  return made;
+}
+
+bool matches(const redis::value& value, const model& meant) {
+  if (value.type() != meant.type) return false;
+  if (meant.type == redis::type::string) return value.text() == meant.text;
+  if (meant.type == redis::type::integer) return std::to_string(value.integer()) == meant.text;
+  return value.is_null() || std::ranges::equal(value.elements(), meant.elements, matches);
+}
+
+std::string repeated(std::string_view text, std::size_t count) {
+  std::string all;
+  while (count-- > 0) all += text;
+  return all;
+}
+
+doctest::String parse_failure(const bytes& frame) {
+  return failure_of([&frame] { (void)redis::value::parse(frame); });
+}
+
+TEST_SUITE_BEGIN("redis");
+
+TEST_CASE("a command is made of strings, numbers and containers") {
+  const std::map<std::string, int> fields{{"a", -1}, {"b", 20}};
+  CHECK(command("HSET", bytes("k\r\n"), fields, 0.5, "", std::string(10, 'x')).encoded() ==
+        "*9\r\n$4\r\nHSET\r\n$3\r\nk\r\n\r\n$1\r\na\r\n$2\r\n-1\r\n$1\r\nb\r\n$2\r\n20\r\n$3\r\n0.5\r\n$0\r\n\r\n$"
+        "10\r\nxxxxxxxxxx\r\n");
+}
+
+TEST_CASE("seeded values come out as they went in, however the input is split") {
+  std::mt19937 random(3);
+  for (int round = 0; round < 150; ++round) {
+    std::string wire;
+    const model first = invent(random, 0, wire);
+    const model second = invent(random, 0, wire);
+    CAPTURE(wire);
+    const std::vector<bytes> frames = protocol_harness<redis>().feed_every_split(wire).value();
+    REQUIRE(frames.size() == 2);
+    REQUIRE(matches(redis::value::parse(frames[0]), first));
+    REQUIRE(matches(redis::value::parse(frames[1]), second));
+  }
+}
+
+TEST_CASE("the cutter never looks again at what it has passed") {
+  resp::cutter cutter;
+  CHECK(cutter.cut_frame("*2\r\n:1\r\n+abc").what == cut::verdict::incomplete);
+  CHECK(cutter.cut_frame("\n\n\n\n\n\n\n\n+\n\n\nd\r\n").size == 15);
+}
+
+TEST_CASE("malformed replies and those past a limit are bad frames") {
+  for (const char* frame :
+       {"?\r\n", "+a\n", "$x\r\n", "$-2\r\n", "%-1\r\n", "$1\r\nab\r\n", ":9223372036854775808\r\n", ":\r\n", "#x\r\n",
+        "_x\r\n", ",1x\r\n", "(1.5\r\n", "=2\r\nab\r\n", "*2\r\n:1\r\n", "*99999999999999999999\r\n"}) {
+    CAPTURE(frame);
+    CHECK(parse_failure(frame) == Contains("bad_frame: this is not RESP"));
+  }
+  CHECK(parse_failure("$?\r\n") == Contains("streamed"));
+  CHECK(parse_failure(repeated("*1\r\n", resp::max_depth) + ":1\r\n") == "no error");
+  CHECK(parse_failure(repeated("*1\r\n", resp::max_depth + 1) + ":1\r\n") == Contains("nested more than 128 deep"));
+  CHECK(parse_failure(repeated("|1\r\n", 100'000)) == Contains("nested more than 128 deep"));
+  CHECK(parse_failure("*8388609\r\n") == Contains("more than 8388608 elements"));
+  CHECK(failure_of(protocol_harness<redis>().feed("$999999999\r\n")) == Contains("over the limit"));
+}
+
+TEST_CASE("asking a value for what it is not says what it is") {
+  CHECK(failure_of([] { (void)redis::value::parse(":1\r\n").text(); }) == Contains("is an integer, not a string"));
+  CHECK(failure_of([] { (void)redis::value::parse("*0\r\n")[0]; }) == Contains("has 0 elements"));
+  CHECK(failure_of([] { (void)redis::value::parse("-ERR no\r\n").as<bytes>(); }) == Contains("rejected: ERR no"));
+}
+
+TEST_CASE("commands that block or change state need a lease, in any case of letters") {
+  for (const words& each : {words{"BLPOP", "a", "0"},
+                            {"multi"},
+                            {"Watch", "a"},
+                            {"SELECT", "1"},
+                            {"SUBSCRIBE", "a"},
+                            {"CLIENT", "SetName", "a"},
+                            {"XREAD", "COUNT", "1", "BLOCK", "0", "STREAMS", "a", "$"}})
+    CHECK_MESSAGE(!redis::needs_lease(command(each)).empty(), each.front());
+  for (const words& each : {words{"GET", "multi"},
+                            {"ECHO", "a"},
+                            {"CLIENT", "LIST"},
+                            {"MULTIPLY"},
+                            {""},
+                            {"XREADGROUP", "GROUP", "block", "block", "STREAMS", "block", ">"}})
+    CHECK_MESSAGE(redis::needs_lease(command(each)).empty(), each.front());
+}
+
+TEST_CASE("commands that do not get exactly one answer are never sent") {
+  protocol_harness<redis> harness;
+  const auto refusal = [&harness](const words& each) {
+    return failure_of([&] { (void)harness.request_frame(command(each)); });
+  };
+  CHECK(refusal({"MONITOR"}) == Contains("not supported"));
+  CHECK(refusal({"client", "reply", "off"}) == Contains("not supported"));
+  CHECK(refusal({"SUBSCRIBE", "a", "b"}) == Contains("exactly one channel"));
+  CHECK(refusal({"UNSUBSCRIBE"}) == Contains("exactly one channel"));
+  CHECK(refusal({}) == Contains("needs a name"));
+}
+
+TEST_CASE("an array that looks like a message is a reply unless the connection is subscribed") {
+  const bytes confirmation = "*3\r\n$9\r\nsubscribe\r\n$1\r\na\r\n:1\r\n";
+  const bytes message = "*3\r\n$7\r\nmessage\r\n$1\r\na\r\n$1\r\nb\r\n";
+  protocol_harness<redis> harness;
+  const auto is_push = [&harness](const bytes& frame) { return !harness.id_of(frame); };
+  CHECK_FALSE((is_push(confirmation) || is_push(message)));
+  (void)harness.request_frame(command("SUBSCRIBE", "a"));
+  CHECK_FALSE(is_push(message));
+  CHECK_FALSE(is_push(confirmation));
+  CHECK(is_push(message));
+  CHECK_FALSE(is_push("+RESET\r\n"));
+  CHECK_FALSE(is_push(message));
+  CHECK(is_push("|1\r\n+a\r\n+b\r\n>1\r\n$10\r\ninvalidate\r\n"));
+}
+
+TEST_SUITE_END();
+
+struct with_redis {
+  real_server server{redis_command};
+  runtime cores;
+
+  [[nodiscard]] pool<redis> connect(const redis& settings) const {
+    return pool<redis>(cores, server.address(), {.timeout = patience, .protocol = settings});
+  }
+  [[nodiscard]] channel<redis> open_channel(int version) const {
+    return channel<redis>(cores, server.address(), {.timeout = patience, .protocol = redis{.version = version}});
+  }
+};
+
+template <class Reply = redis::value, class Client, class... Words>
+Reply ask(const Client& client, const Words&... each) {
+  return client.call(redis::typed<Reply>(words{each...})).get().value();
+}
+
+TEST_SUITE_BEGIN("real redis");
+
+TEST_CASE_FIXTURE(with_redis, "Redis answers any command, in both versions") {
+  for (const int version : {2, 3}) {
+    CAPTURE(version);
+    const pool<redis> client = connect({.version = version});
+    ask<void>(client, "FLUSHALL");
+    const std::string large = repeated("\0\r\n$-1"sv, 500'000);
+    CHECK(ask<bool>(client, "SET", "key", large));
+    CHECK_FALSE(ask<bool>(client, "SET", "key", "other", "NX"));
+    CHECK(ask<bytes>(client, "GET", "key") == large);
+    CHECK_FALSE(ask<std::optional<bytes>>(client, "GET", "absent").has_value());
+    CHECK(ask<std::int64_t>(client, "INCRBY", "count", "-9223372036854775807") == -9223372036854775807);
+    ask<void>(client, "ZADD", "scores", "1.5", "a", "inf", "b");
+    using scores = std::vector<std::pair<std::string, double>>;
+    CHECK(ask<scores>(client, "ZRANGE", "scores", "0", "-1", "WITHSCORES") == scores{{"a", 1.5}, {"b", HUGE_VAL}});
+    const redis::value nested = ask(client, "EVAL", "return {1, {'a', {false}}, redis.error_reply('E inner')}", "0");
+    CHECK(nested[1][0].text() == "a");
+    CHECK(nested[1][1][0].is_null());
+    CHECK(nested[2].type() == redis::type::error);
+    CHECK(failure_of(client.call(command("LPUSH", "key", 1)).get()) == Contains("rejected: WRONGTYPE"));
+    CHECK(client.stats().connections_closed == 0);
+  }
+}
+
+TEST_CASE_FIXTURE(with_redis, "every type of RESP3 is read as Redis writes it") {
+  using enum redis::type;
+  const channel<redis> link = open_channel(3);
+  for (const auto& [name, type] : std::map<std::string, redis::type>{{"string", string},
+                                                                     {"integer", integer},
+                                                                     {"double", real},
+                                                                     {"bignum", big_number},
+                                                                     {"null", null},
+                                                                     {"array", array},
+                                                                     {"set", set},
+                                                                     {"map", map},
+                                                                     {"attrib", string},
+                                                                     {"verbatim", string},
+                                                                     {"true", boolean},
+                                                                     {"push", string}})
+    CHECK(ask(link, "DEBUG", "PROTOCOL", name).type() == type);
+  CHECK(redis::value::parse(link.next(patience).get().value()).type() == push);
+}
+
+TEST_CASE_FIXTURE(with_redis, "the handshake logs in, names the client and selects the database") {
+  const channel<redis> admin = open_channel(2);
+  ask<void>(admin, "ACL", "SETUSER", "ada", "on", ">hers", "~*", "+@all");
+  ask<void>(admin, "CONFIG", "SET", "requirepass", "secret");
+  const std::string info =
+      ask<std::string>(connect({.version = 3, .user = "ada", .password = "hers", .database = 5, .client_name = "app"}),
+                       "CLIENT", "INFO");
+  for (const char* part : {" name=app ", " db=5 ", " user=ada ", " resp=3"}) CHECK(info.c_str() == Contains(part));
+  CHECK(ask<bytes>(connect({.password = "secret"}), "PING") == "PONG");
+
+  const auto refusal = [this](const redis& settings) {
+    const result<redis::value> reply = connect(settings).call(command("PING")).get();
+    CHECK(reply.error().kind() == errc::rejected);
+    return failure_of(reply);
+  };
+  CHECK(refusal({.version = 3, .password = "wrong"}) == Contains("WRONGPASS"));
+  CHECK(refusal({.password = "secret", .database = 99}) == Contains("DB index is out of range"));
+  CHECK(refusal({}) == Contains("NOAUTH"));
+  CHECK(refusal({.version = 4}) == Contains("2 or 3"));
+}
+
+TEST_CASE_FIXTURE(with_redis, "a pool refuses what a lease allows") {
+  const pool<redis> client = connect({});
+  for (const command& each : {command("BLPOP", "jobs", 0), command("MULTI"), command("WATCH", "key")}) {
+    const result<redis::value> refused = client.call(each).get();
+    CHECK(failure_of(refused) == Contains("lease"));
+    CHECK_FALSE(refused.error().maybe_sent());
+  }
+  const lease<redis> own = client.lease().get().value();
+  auto popped = own.call(command("BLPOP", "jobs", 0));
+  ask<void>(client, "RPUSH", "jobs", "first");
+  CHECK(popped.get().value()[1].text() == "first");
+
+  for (const bool disturbed : {false, true}) {
+    ask<void>(own, "WATCH", "count");
+    ask<void>(own, "MULTI");
+    ask<void>(own, "INCR", "count");
+    if (disturbed) ask<void>(client, "SET", "count", "10");
+    CHECK(ask(own, "EXEC").is_null() == disturbed);
+  }
+}
+
+TEST_CASE_FIXTURE(with_redis, "messages come as pushes, and a refused subscription as an error") {
+  const pool<redis> publisher = connect({});
+  ask<void>(publisher, "ACL", "SETUSER", "default", "resetchannels", "&news", "&n*");
+  for (const int version : {2, 3}) {
+    CAPTURE(version);
+    const channel<redis> link = open_channel(version);
+    const auto next = [&link] {
+      const redis::message heard = redis::message::parse(link.next(patience).get().value()).value_or(redis::message());
+      return fmt::format("{} {} {}", heard.pattern.view(), heard.channel.view(), heard.payload.view());
+    };
+    CHECK(failure_of(link.call(command("SUBSCRIBE", "secret")).get()) == Contains("rejected: NOPERM"));
+    CHECK(ask(link, "SUBSCRIBE", "news")[2].integer() == 1);
+    CHECK(ask(link, "PSUBSCRIBE", "n*")[2].integer() == 2);
+    ask<void>(publisher, "PUBLISH", "news", "one");
+    ask<void>(link, "PING");
+    CHECK(next() == " news one");
+    CHECK(next() == "n* news one");
+    CHECK(ask(link, "UNSUBSCRIBE", "news")[2].integer() == 1);
+    CHECK(ask(link, "PUNSUBSCRIBE", "n*")[2].integer() == 0);
+    CHECK(ask<words>(link, "EVAL", "return {'message', 'a', 'b'}", "0") == words{"message", "a", "b"});
+    ask<void>(link, "SSUBSCRIBE", "news");
+    ask<void>(publisher, "SPUBLISH", "news", "two");
+    CHECK(next() == " news two");
+    CHECK(link.stats().connections_opened == 1);
+  }
+}
+
+TEST_CASE_FIXTURE(with_redis, "a pool recovers from a restart of Redis, with a new handshake") {
+  const pool<redis> client = connect({.version = 3, .database = 2});
+  check_restart_under_load(server, [&client](std::uint64_t number) -> result<bool> {
+    const result<bytes> reply = client.call(redis::typed<bytes>("ECHO", number)).get();
+    if (!reply) return reply.error();
+    return *reply == std::to_string(number);
+  });
+  CHECK(ask<std::string>(client, "CLIENT", "INFO").c_str() == Contains(" db=2 "));
+  check_load_generator(server.address(), "redis");
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace ringmux::test

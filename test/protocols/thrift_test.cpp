@@ -1,0 +1,194 @@
+#include <random>
+#include <ringmux/reactor/sleep.hpp>
+#include <ringmux/server/server.hpp>
+
+#include "checks.hpp"
+#include "real_server.hpp"
+#include "thrift_types.hpp"
+
+namespace ringmux::test {
+namespace {
+
+using thrift::encoding;
+
+template <class T>
+bytes encode(encoding form, const T& value) {
+  return to_bytes([&](writer& out) {
+    thrift::encoder fields(out, form);
+    thrift::write_value(fields, value);
+  });
+}
+
+template <class T>
+T decode(encoding form, const bytes& encoded) {
+  reader in(encoded);
+  thrift::decoder fields(in, form);
+  T value{};
+  thrift::read_value(fields, value);
+  CHECK(in.at_end());
+  return value;
+}
+
+item invent(std::mt19937_64& random) {
+  const auto number = [&random] { return static_cast<std::int64_t>(random()) >> (random() % 64); };
+  const auto text = [&random] { return std::string(random() % 200, static_cast<char>(random())); };
+  item made;
+  made.name = text();
+  made.cents = number();
+  made.in_stock = random() % 2 == 0;
+  made.picture = text();
+  if (random() % 2 == 0) made.kilograms = static_cast<double>(number()) / 7;
+  for (std::size_t left = random() % 20; left > 0; --left) {
+    made.parts.push_back({text(), static_cast<std::int16_t>(number())});
+    made.stock[text()] = static_cast<std::int32_t>(number());
+    made.aisles.insert(static_cast<std::int8_t>(number()));
+    made.delivery_days.push_back(random() % 2 == 0);
+  }
+  return made;
+}
+
+/// Does what the server in peers/thrift_peer.cpp does. For one core.
+thrift::service shop() {
+  const auto items = std::make_shared<std::map<std::string, item>>();
+  return thrift::service()
+      .on<echo>([](std::string text) { return text; })
+      .on<add>([items](const item& added) {
+        if (added.name.empty()) throw std::invalid_argument("an item needs a name");
+        (*items)[added.name] = added;
+      })
+      .on<find>([items](std::string name) -> task<find::reply> {
+        co_await sleep(1ms);
+        if (!items->contains(name)) co_return missing{name};
+        co_return items->at(name);
+      })
+      .on<discontinue>([items](const std::string& name) {
+        if (items->erase(name) == 0) throw std::invalid_argument("there is no such item");
+      });
+}
+
+template <class P>
+void check_shop(const runtime& cores, const std::string& address) {
+  const channel<P> client(cores, address, {.timeout = patience});
+  const std::string large(1 << 20, '\x80');
+  CHECK(client.call(echo(large)).get().value() == large);
+  client.call(add(bicycle())).get().value();
+  CHECK(std::get<item>(client.call(find("bicycle")).get().value()) == bicycle());
+  client.send(discontinue("unicycle")).get().value();
+  client.send(discontinue("bicycle")).get().value();
+  CHECK(std::get<missing>(client.call(find("bicycle")).get().value()).name == "bicycle");
+
+  const result<> thrown = client.call(add(item())).get();
+  CHECK(failure_of(thrown) == Contains("rejected: Thrift application exception"));
+  CHECK(failure_of(thrown) == Contains("an item needs a name"));
+  const result<> unknown = client.call(thrift::method<"steal", void()>()).get();
+  CHECK(thrift::exception_of(unknown.error()) == thrift::exception::unknown_method);
+  CHECK(client.stats().stray_replies == 0);
+  CHECK(client.stats().connections_opened == 1);
+}
+
+TEST_SUITE_BEGIN("thrift");
+
+TEST_CASE("messages are laid out as the specifications say") {
+  CHECK(protocol_harness<thrift::binary>().request_frame(echo("hi"), 0x01020304) ==
+        hex("0000001a 80010001 00000004 6563686f 01020304 0b 0001 00000002 6869 00"));
+  CHECK(protocol_harness<thrift::compact>().request_frame(thrift::oneway<"f", bool, thrift::numbered<20, std::int32_t>>(
+            true, -2)) == hex("0000000e 82 81 8080808001 01 66 11 05 28 03 00"));
+}
+
+TEST_CASE("a server answers with the id that it was given, whatever its form") {
+  protocol_harness<thrift::compact> compact;
+  CHECK(compact.reply_frame(hex("00000006 82 21 07 01 66 00"), hex("00")) == hex("00000006 82 41 07 01 66 00"));
+  CHECK(compact.id_of(compact.reply_frame(hex("0000000a 82 21 ffffffff0f 01 66 00"), hex("00"))) == 0xffffffffU);
+  CHECK(protocol_harness<thrift::binary>().reply_frame(hex("0000000b 00000001 66 01 fffffffe 00"), hex("00")) ==
+        hex("0000000e 80010002 00000001 66 fffffffe 00"));
+}
+
+TEST_CASE("seeded values survive both encodings, and a reader that knows fewer fields skips the rest") {
+  std::mt19937_64 random(4);
+  for (int round = 0; round < 200; ++round) {
+    const item made = invent(random);
+    for (const encoding form : {encoding::binary, encoding::compact}) {
+      REQUIRE(decode<item>(form, encode(form, made)) == made);
+      REQUIRE(decode<part>(form, encode(form, made)) == part{made.name, 0});
+    }
+  }
+}
+
+TEST_CASE("malformed values and those past a limit are bad frames") {
+  const auto refusal = [](encoding form, const bytes& encoded) {
+    return failure_of([&] { decode<item>(form, encoded); });
+  };
+  const auto nested = [](std::size_t depth) { return std::string(depth - 1, '\x1c') + std::string(depth, '\0'); };
+  CHECK(refusal(encoding::compact, nested(thrift::max_depth)) == "no error");
+  CHECK(refusal(encoding::compact, nested(thrift::max_depth + 1)) == Contains("nested more than 64 deep"));
+  CHECK(refusal(encoding::binary, hex("0b 0001 ffffffff 00")) == Contains("a size is negative"));
+  CHECK(refusal(encoding::binary, hex("0f 0005 0c 7fffffff 00")) == Contains("more than the message holds"));
+  CHECK(refusal(encoding::binary, hex("0f 0005 03 00000001 01 00")) == Contains("not of the declared type"));
+  CHECK(refusal(encoding::binary, hex("07 0001")) == Contains("there is no type 7"));
+  CHECK(refusal(encoding::compact, hex("95 8080808010 00")) == Contains("too wide"));
+  CHECK(refusal(encoding::compact, hex("19 f3 81808004").str() + std::string(thrift::max_elements + 2, '\0')) ==
+        Contains("more than 8388608 elements"));
+}
+
+TEST_CASE("a reply with no result, or in the other encoding, fails its call") {
+  protocol_harness<thrift::binary> harness;
+  const bytes empty = harness.reply_frame(harness.request_frame(echo("")), hex("00"));
+  CHECK(failure_of(harness.read_reply(echo(""), empty)) == Contains("(missing result): echo"));
+  CHECK(failure_of(protocol_harness<thrift::compact>().read_reply(echo(""), empty)) ==
+        Contains("in the compact encoding"));
+}
+
+TEST_CASE("a method has one function") {
+  CHECK_THROWS_AS(shop().on<echo>([](std::string text) { return text; }), setup_error);
+}
+
+TEST_CASE("one description serves client and server") {
+  runtime cores;
+  const server binary = serve<thrift::binary>(cores, "127.0.0.1:0", shop());
+  check_shop<thrift::binary>(cores, binary.address());
+  const server compact = serve<thrift::compact>(cores, "127.0.0.1:0", shop());
+  check_shop<thrift::compact>(cores, compact.address());
+}
+
+TEST_SUITE_END();
+
+std::string thrift_peer() { return built("THRIFT_PEER", "libthrift and thrift-compiler"); }
+
+real_server apache_server(const std::string& form) {
+  return real_server(
+      [&form](const std::string& port, const auto&) { return command_line{thrift_peer(), "serve", form, port}; });
+}
+
+TEST_SUITE_BEGIN("real thrift");
+
+TEST_CASE("Apache's server understands our client") {
+  const runtime cores;
+  check_shop<thrift::binary>(cores, apache_server("binary").address());
+  check_shop<thrift::compact>(cores, apache_server("compact").address());
+}
+
+TEST_CASE("Apache's client understands our server") {
+  runtime cores;
+  const server binary = serve<thrift::binary>(cores, "127.0.0.1:0", shop());
+  CHECK(run_program({thrift_peer(), "call", "binary", port_of(binary.address())}) == 0);
+  const server compact = serve<thrift::compact>(cores, "127.0.0.1:0", shop());
+  CHECK(run_program({thrift_peer(), "call", "compact", port_of(compact.address())}) == 0);
+}
+
+TEST_CASE("the example's SDK calls Apache's server, and a pool recovers from its restart") {
+  real_server apache = apache_server("binary");
+  CHECK(run_program({built("THRIFT_EXAMPLE", "libthrift and thrift-compiler"), apache.address()}) == 0);
+  const runtime cores;
+  const pool<thrift::binary> client(cores, apache.address(), {.timeout = patience});
+  check_restart_under_load(apache, [&client](std::uint64_t number) -> result<bool> {
+    const result<std::string> reply = client.call(echo(std::to_string(number))).get();
+    if (!reply) return reply.error();
+    return *reply == std::to_string(number);
+  });
+  check_load_generator(apache.address(), "thrift");
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace ringmux::test
