@@ -1,7 +1,5 @@
 // Calls two servers on real sockets while both are paused and reset and one is killed, and checks that no reply is
 // wrong and that memory and descriptors stay flat. Usage: soak SECONDS
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <map>
 #include <random>
@@ -21,6 +19,16 @@ constexpr std::size_t callers_per_server = 16;
 
 void require(bool holds, std::string_view otherwise) {
   if (!holds) throw std::runtime_error(std::string(otherwise));
+}
+
+std::string listed(const outcomes& counts) {
+  std::string text;
+  for (const auto& [name, count] : counts) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count, name);
+  return text;
+}
+
+std::string listed(const std::array<std::size_t, 3>& peaks) {
+  return fmt::format("{}, {}, {}", peaks[0], peaks[1], peaks[2]);
 }
 
 ringmux::task<outcomes> keep_calling(const pool& client, std::size_t caller, ringmux::time_point end) {
@@ -52,8 +60,8 @@ class usage {
   /// Once the pools have been closed.
   void check() const {
     for (int tries = 0; tries < 600 && descriptors_of(process_) != idle_; ++tries) std::this_thread::sleep_for(100ms);
-    fmt::print("{}: by thirds, peak resident KiB {} and descriptors {}; idle, {} descriptors before and {} after\n",
-               name_, memory_, descriptors_, idle_, descriptors_of(process_));
+    fmt::print("{}: by thirds, peak resident KiB {}, and descriptors {}; idle, {} descriptors before and {} after\n",
+               name_, listed(memory_), listed(descriptors_), idle_, descriptors_of(process_));
     require(descriptors_of(process_) == idle_, "descriptors leak");
     constexpr std::size_t leeway = 8 << 10;
     require(memory_[2] <= std::max(memory_[0], memory_[1]) + leeway, "memory grows");
@@ -114,8 +122,8 @@ void run(std::chrono::seconds length) {
   outcomes total;
   for (ringmux::future<outcomes>& caller : callers)
     for (const auto& [outcome, count] : caller.get()) total[outcome] += count;
-  fmt::print("{} on {}: faults {}, calls {}, no wrong reply\n", ringmux::to_string(length), host.driver_name(), faults,
-             total);
+  fmt::print("{} on {}: {}; calls: {}; no wrong reply\n", ringmux::to_string(length), host.driver_name(),
+             listed(faults), listed(total));
   require(total["ok"] > 0, "no call succeeded");
   std::this_thread::sleep_for(2 * ringmux::backoff{}.longest);
   for (const pool& client : pools) {

@@ -1,7 +1,5 @@
 // Each seed draws a protocol, options, a network and a load, runs them through every kind of fault, and checks what
 // ringmux promises. Usage: random_runs SEEDS
-#include <fmt/ranges.h>
-
 #include <ringmux/testing/simulation_restarts.hpp>
 
 #include "ledger.hpp"
@@ -332,7 +330,8 @@ int main(int argc, char** argv) try {
     constexpr std::uint64_t repeated_every = 16;
     if (seed % repeated_every == 1 && run_once() != digest) throw std::runtime_error("one seed gave two traces");
   });
-  fmt::print("{} runs, {:.1f} simulated hours, outcomes: {}\n", runs, hours.count(), outcomes);
+  fmt::print("{} runs, {:.1f} simulated hours\n", runs, hours.count());
+  for (const auto& [outcome, count] : outcomes) fmt::print("{:>12} {}\n", count, outcome);
 } catch (const std::exception& violation) {
   fmt::print(stderr, "{}\n", violation.what());
   return 1;
