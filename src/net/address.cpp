@@ -93,8 +93,9 @@ address address::parse(std::string_view written) {
     parsed.literal = unix_address(parsed.text, rest);
     return parsed;
   }
-  remove_scheme(rest, "tcp://");
-  if (rest.find("://") != std::string_view::npos) refuse(parsed.text, "the schemes are tcp:// and unix:");
+  parsed.secure = remove_scheme(rest, "tls://");
+  if (!parsed.secure) remove_scheme(rest, "tcp://");
+  if (rest.find("://") != std::string_view::npos) refuse(parsed.text, "the schemes are tcp://, tls:// and unix:");
 
   const std::size_t colon = rest.rfind(':');
   if (colon == std::string_view::npos || rest.ends_with(']'))

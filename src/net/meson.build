@@ -3,4 +3,5 @@ sources += files(
   'dial.cpp',
   'listen.cpp',
   'resolve.cpp',
+  'tls_absent.cpp',
 )

@@ -8,7 +8,9 @@
 #include <ringmux/core/bytes.hpp>
 #include <ringmux/core/time.hpp>
 #include <span>
+#include <string>
 #include <string_view>
+#include <system_error>
 #include <vector>
 
 namespace ringmux::detail {
@@ -112,6 +114,9 @@ class stream {
 
   [[nodiscard]] virtual socket_address local_address() const noexcept = 0;
   [[nodiscard]] virtual socket_address peer_address() const noexcept = 0;
+
+  /// The words for an error that this stream gave its listener.
+  [[nodiscard]] virtual std::string describe(int error) const { return std::generic_category().message(error); }
 
  protected:
   ~stream() = default;
