@@ -1,7 +1,6 @@
 #include "command_line.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
@@ -54,9 +53,12 @@ std::chrono::nanoseconds read_time_span(const std::string& text) {
 template <class Choice>
 Choice read_choice(const std::string& text, std::span<const std::string_view> names) {
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  for (std::size_t i = 0; i < names.size(); ++i)
+  std::string known;
+  for (std::size_t i = 0; i < names.size(); ++i) {
     if (std::ranges::equal(text, names[i], {}, lower)) return static_cast<Choice>(i);
-  throw usage_error{fmt::format("'{}' is not one of {}", text, fmt::join(names, ", "))};
+    known.append(i == 0 ? "" : ", ").append(names[i]);
+  }
+  throw usage_error{fmt::format("'{}' is not one of {}", text, known)};
 }
 
 protocol_name read_protocol(const std::string& text) { return read_choice<protocol_name>(text, protocol_names); }
