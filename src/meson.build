@@ -1,6 +1,8 @@
 fmt_dep = dependency('fmt', version: '>=9', include_type: 'system')
 liburing_dep = dependency('liburing', version: '>=2.3', include_type: 'system')
 threads_dep = dependency('threads')
+# Meson turns to the wrap only for -Dtls=enabled, so nobody gets an OpenSSL that their system does not patch unasked.
+openssl_dep = dependency('openssl', version: '>=3.0', required: get_option('tls'), include_type: 'system')
 
 public_headers = include_directories('../include')
 private_headers = include_directories('.')
@@ -14,7 +16,7 @@ ringmux = library(
   'ringmux',
   sources,
   include_directories: [public_headers, private_headers],
-  dependencies: [fmt_dep, liburing_dep, threads_dep],
+  dependencies: [fmt_dep, liburing_dep, openssl_dep, threads_dep],
   # Without it, position-independent code may not inline its own functions.
   # Merging neighbouring fields into vector loads stalls on the scalar stores that have just written them.
   cpp_args: ['-fno-semantic-interposition', '-fno-tree-slp-vectorize'],

@@ -3,5 +3,7 @@ sources += files(
   'dial.cpp',
   'listen.cpp',
   'resolve.cpp',
-  'tls_absent.cpp',
 )
+
+tls_absent = files('tls_absent.cpp')
+sources += openssl_dep.found() ? files('tls_context.cpp', 'tls_session.cpp', 'tls_stream.cpp') : tls_absent

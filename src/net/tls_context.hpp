@@ -1,0 +1,75 @@
+// What a `tls` handle refers to, and OpenSSL's objects as owned values.
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <ringmux/net/tls.hpp>
+#include <string>
+#include <string_view>
+
+namespace ringmux::detail {
+
+template <auto Free>
+struct openssl_freer {
+  void operator()(auto* freed) const noexcept { Free(freed); }
+};
+
+template <class T, auto Free>
+using openssl_ptr = std::unique_ptr<T, openssl_freer<Free>>;
+using ssl_ptr = openssl_ptr<SSL, SSL_free>;
+
+/// Any thread.
+class tls_context {
+ public:
+  enum class role : std::uint8_t { client, server };
+
+  struct settings {
+    role side;
+    std::string roots;
+    std::string certificate;
+    std::string key;
+    std::string name;
+    bool verifies_peer;
+  };
+
+  /// Throws `setup_error`.
+  explicit tls_context(settings wanted);
+
+  [[nodiscard]] static const tls_context& of(const tls& handle) noexcept { return *handle.context_; }
+
+  /// The context of `tls::client({})`, shared by all who use it at one time, since the system's roots are many.
+  [[nodiscard]] static tls default_client();
+
+  [[nodiscard]] role side() const noexcept { return settings_.side; }
+
+  /// What the certificate of a server at `host` must be for.
+  [[nodiscard]] std::string expected_name(std::string_view host) const;
+
+  /// The state of one new connection, which keeps the certificates of this moment. Throws `std::bad_alloc`.
+  [[nodiscard]] ssl_ptr open() const;
+
+  /// Throws `setup_error`.
+  void reload();
+
+ private:
+  using loaded = openssl_ptr<SSL_CTX, SSL_CTX_free>;
+
+  [[nodiscard]] loaded load() const;
+
+  const settings settings_;
+  std::mutex reloading_;  // or the slower of two reloads could put older files back
+  mutable std::mutex mutex_;
+  loaded current_;
+};
+
+/// The words for an entry of OpenSSL's queue of errors.
+[[nodiscard]] std::string openssl_reason(unsigned long code);
+
+/// Whose certificate it is and what is wrong with it, as in `certificate "CN=db" expired on …`. `fault` is an
+/// X509_V_ERR value, and `name` what it should have been for.
+[[nodiscard]] std::string describe_certificate(X509& certificate, int fault, std::string_view name = {});
+
+}  // namespace ringmux::detail
