@@ -25,6 +25,7 @@ foreach name, program : on_every_driver
     test(name + ' on ' + driver, program, env: {'RINGMUX_DRIVER': driver}, timeout: 120)
   endforeach
 endforeach
+subdir('faults')
 subdir('examples')
 subdir('bench')
 subdir('consumer')

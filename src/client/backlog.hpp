@@ -16,6 +16,9 @@ class backlog {
  public:
   explicit backlog(const pool_options& bounds) noexcept : bounds_(bounds) {}
 
+  /// Any thread. With the calls that were moved to other lists.
+  [[nodiscard]] std::size_t size() const noexcept { return calls_.get(); }
+
   [[nodiscard]] bool empty() const noexcept { return queue_.empty(); }
   [[nodiscard]] pending_call* front() const noexcept { return queue_.front(); }
   [[nodiscard]] pending_call* after(const pending_call& call) const noexcept { return queue_.after(call); }
@@ -35,6 +38,17 @@ class backlog {
     count(call);
     queue_.push_front(call);
   }
+
+  /// A call that was moved to another list still counts, and can be removed.
+  static void move_to(pending_call& call, list<pending_call>& other) noexcept {
+    call.list_hook<pending_call>::unlink();
+    other.push_back(call);
+  }
+  void recall(list<pending_call>& other) noexcept {
+    other.splice(queue_);
+    queue_.splice(other);
+  }
+
   void remove(pending_call& call) noexcept {
     calls_.subtract();
     bytes_.subtract(call.frame().size());

@@ -1,3 +1,4 @@
+#include <map>
 #include <mutex>
 #include <ringmux/client/client_handle.hpp>
 #include <ringmux/core/promise.hpp>
@@ -38,17 +39,17 @@ class joint_outcome {
 
 }  // namespace
 
-client_handle::client_handle(const runtime* host, std::string_view address, const pool_options& options,
+client_handle::client_handle(const runtime* host, const endpoints& servers, const pool_options& options,
                              client_protocol protocol)
     : engine_(
           std::make_shared<client>(reactor_set::of(host, "a pool without a runtime argument"),
-                                   std::make_shared<const client_settings>(address, options, std::move(protocol)))) {}
+                                   std::make_shared<const client_settings>(servers, options, std::move(protocol)))) {}
 
-client_handle::client_handle(const runtime* host, std::string_view address, const channel_options& options,
+client_handle::client_handle(const runtime* host, const endpoints& servers, const channel_options& options,
                              client_protocol protocol)
     : engine_(
           std::make_shared<client>(reactor_set::of(host, "a channel without a runtime argument"),
-                                   std::make_shared<const client_settings>(address, options, std::move(protocol)))) {}
+                                   std::make_shared<const client_settings>(servers, options, std::move(protocol)))) {}
 
 client_handle& client_handle::operator=(client_handle&& other) noexcept {
   client_handle old(std::move(other));
@@ -77,11 +78,22 @@ result<client_handle> client_handle::lease() const {
   if (std::shared_ptr<client> leased = engine().lease()) return client_handle(std::move(leased));
   const client_settings& settings = engine_->settings();
   return error(errc::overloaded, fmt::format("all {} leases to {} are out (max_leases)", settings.options.max_leases,
-                                             settings.target.text));
+                                             settings.servers.get()->description));
 }
 
 void client_handle::start(client& engine, pending_call& request, future_state& state, frame_encoder encode) noexcept {
   engine.nearest_shard().start(request, state, encode);
+}
+
+void client_handle::start_with(client& engine, pending_call& call, const call_options& options,
+                               frame_encoder encode) noexcept {
+  engine.nearest_shard().start_with(call, options, encode);
+}
+
+void client_handle::set_endpoints(const endpoints& servers) const {
+  const client_settings& settings = engine().settings();
+  settings.servers.set(std::make_shared<const roster>(servers, settings.options.tls));
+  engine_->for_each_existing_shard([](shard& each) { each.reload_endpoints(); });
 }
 
 future<result<bytes>> client_handle::next(duration timeout) const {
@@ -104,14 +116,15 @@ future<result<>> client_handle::close(duration timeout) const {
 
 client_stats client_handle::stats() const {
   client_stats total;
-  engine().for_each_existing_shard([&total](shard& each) {
-    const shard_counters& counted = each.counters();
-    total.connections_opened += counted.connections_opened.get();
-    total.connections_closed += counted.connections_closed.get();
-    total.late_replies += counted.late_replies.get();
-    total.stray_replies += counted.stray_replies.get();
-    total.dropped_pushes += counted.dropped_pushes.get();
-  });
+  engine().for_each_existing_shard([&total](shard& each) { each.add_stats_to(total); });
+  // Each core has added its own part of every endpoint.
+  std::map<std::string, endpoint_stats> by_address;
+  for (const endpoint_stats& part : std::exchange(total.endpoints, {})) by_address[part.address].add(part);
+  for (auto& [address, whole] : by_address) {
+    whole.address = address;
+    total.add(total.endpoints.emplace_back(std::move(whole)));
+  }
+  total.add(total.elsewhere);
   return total;
 }
 

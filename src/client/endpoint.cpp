@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "client/key_hash.hpp"
 #include "client/shard.hpp"
 #include "net/dial.hpp"
+#include "net/tls_stream.hpp"
 
 namespace ringmux::detail {
 namespace {
@@ -16,8 +18,20 @@ constexpr std::size_t load_per_further_channel = std::size_t{512} << 10;
 
 }  // namespace
 
-endpoint::endpoint(shard& owner, const address& target) noexcept
-    : shard_(owner), target_(target), backing_off_(*this, owner.core().timers()) {}
+endpoint::endpoint(shard& owner, destination target)
+    : shard_(owner), target_(std::move(target)), hash_(hash_of(name())), backing_off_(*this, owner.core().timers()) {}
+
+endpoint_stats endpoint::stats() const {
+  return {counters_.read(),
+          std::string(name()),
+          counters_.reconnects.get(),
+          counters_.late_replies.get(),
+          counters_.stray_replies.get(),
+          counters_.dropped_pushes.get(),
+          counters_.retries.get(),
+          counters_.hedges.get(),
+          counters_.ejections.get()};
+}
 
 shard_channel* endpoint::choose_again() noexcept {
   if (shard_.options().spread == spread::fill) return chosen_ = choose_to_fill();
@@ -82,7 +96,10 @@ task<> endpoint::connect() {
 }
 
 task<result<>> endpoint::open_channel() {
-  result<stream_ptr> link = co_await dial(shard_.core(), target_, shard_.options().connect_timeout);
+  result<stream_ptr> link = co_await dial(shard_.core(), target_.where, shard_.options().connect_timeout);
+  if (link && target_.security)
+    link = co_await secure_as_client(shard_.core(), std::move(*link), target_.security, target_.where,
+                                     shard_.options().handshake_timeout);
   if (!link) co_return link.error();
   auto vacant = std::ranges::find_if(channels_, [](const auto& channel) { return channel->is_closed(); });
   if (vacant == channels_.end()) vacant = channels_.insert(vacant, std::make_unique<shard_channel>(shard_, *this));
@@ -96,12 +113,17 @@ task<result<>> endpoint::open_channel() {
 }
 
 void endpoint::on_opened() noexcept {
+  if (counters_.connections_closed.get() > counters_.reconnects.get()) counters_.reconnects.add();
+  counters_.connections_opened.add();
+  if (const auto& observer = shard_.options().observer) observer->on_connection_open(name());
   ++connections_;
   choose_afresh();
 }
 
 void endpoint::on_closed(const closing& how) noexcept {
   --connections_;
+  counters_.connections_closed.add();
+  if (const auto& observer = shard_.options().observer) observer->on_connection_close(name());
   if (how.was_good) {
     failures_ = 0;
   } else if (!backing_off_.armed()) {
@@ -109,7 +131,7 @@ void endpoint::on_closed(const closing& how) noexcept {
   }
   wants_to_refill_ = wants_to_refill_ || how.was_busy;
   if (how.was_busy) ensure_connected();
-  shard_.on_connection_closed(how.cause);
+  shard_.on_connection_closed(*this, how.cause);
 }
 
 void endpoint::back_off() noexcept {

@@ -3,13 +3,26 @@
 
 #include <memory>
 #include <optional>
+#include <ringmux/client/stats.hpp>
 #include <ringmux/core/task_slot.hpp>
 #include <vector>
 
+#include "client/directory.hpp"
+#include "client/health.hpp"
 #include "client/shard_channel.hpp"
-#include "net/address.hpp"
+#include "core/meter.hpp"
 
 namespace ringmux::detail {
+
+struct endpoint_counters : meter {
+  counter reconnects;
+  counter late_replies;
+  counter stray_replies;
+  counter dropped_pushes;
+  counter retries;
+  counter hedges;
+  counter ejections;
+};
 
 /// Makes one connection at a time. After a failure it backs off, until a new connection has given a good reply or had
 /// a long life: that a server accepts shows little.
@@ -21,9 +34,21 @@ class endpoint {
     bool was_busy;
   };
 
-  endpoint(shard& owner, const address& target) noexcept;
+  endpoint(shard& owner, destination target);
 
-  [[nodiscard]] std::string_view name() const noexcept { return target_.text; }
+  /// These two are for any thread.
+  [[nodiscard]] std::string_view name() const noexcept { return target_.where.text; }
+  [[nodiscard]] endpoint_stats stats() const;
+
+  [[nodiscard]] std::uint64_t hash() const noexcept { return hash_; }
+  [[nodiscard]] endpoint_counters& counters() noexcept { return counters_; }
+  [[nodiscard]] std::uint64_t in_flight() const noexcept { return counters_.in_flight.get(); }
+  [[nodiscard]] health& condition() noexcept { return condition_; }
+  [[nodiscard]] const health& condition() const noexcept { return condition_; }
+  [[nodiscard]] bool is_dialling() const noexcept { return dialler_.busy(); }
+
+  /// Calls in the shard's backlog that only this endpoint may take. They wait here so as to hold up no others.
+  [[nodiscard]] list<pending_call>& keyed() noexcept { return keyed_; }
 
   /// A channel with room, or null. Opens another if that would help.
   [[nodiscard]] shard_channel* choose() noexcept {
@@ -66,7 +91,8 @@ class endpoint {
   void on_backed_off();
 
   shard& shard_;
-  const address& target_;
+  const destination target_;
+  std::uint64_t hash_;
   std::vector<std::unique_ptr<shard_channel>> channels_;
   shard_channel* chosen_ = nullptr;
   const shard_channel* last_to_reply_ = nullptr;
@@ -80,6 +106,10 @@ class endpoint {
   std::uint32_t failures_ = 0;
   bool wants_to_refill_ = false;
   bool stopped_ = false;
+
+  list<pending_call> keyed_;
+  health condition_;
+  endpoint_counters counters_;
 };
 
 }  // namespace ringmux::detail

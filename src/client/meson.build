@@ -1,6 +1,9 @@
 sources += files(
+  'balancer.cpp',
+  'balancer_members.cpp',
   'client.cpp',
   'client_handle.cpp',
+  'directory.cpp',
   'endpoint.cpp',
   'id_table.cpp',
   'multiplexer.cpp',
@@ -8,6 +11,8 @@ sources += files(
   'shard_channel.cpp',
   'shard_channel_habits.cpp',
   'shard_end.cpp',
+  'shard_extras.cpp',
   'shard_pushes.cpp',
   'shard_start.cpp',
+  'stats.cpp',
 )

@@ -21,15 +21,17 @@ pool_options as_pool_of_one(const channel_options& given) {
           .handshake_timeout = given.handshake_timeout,
           .dead_peer_timeout = given.dead_peer_timeout,
           .heartbeat_interval = given.heartbeat_interval,
-          .heartbeat_timeout = given.heartbeat_timeout};
+          .heartbeat_timeout = given.heartbeat_timeout,
+          .tls = given.tls,
+          .observer = given.observer};
 }
 
 }  // namespace
 
-client_settings::client_settings(std::string_view server, pool_options given, client_protocol typed)
-    : target(address::parse(server)), options(std::move(given)), protocol(std::move(typed)) {
-  if (!target.is_unix() && (target.port == 0 || target.host.empty()))
-    throw setup_error(fmt::format("cannot call \"{}\": a client needs the server's host and port", target.text));
+client_settings::client_settings(const endpoints& given_servers, pool_options given, client_protocol typed)
+    : options(std::move(given)),
+      servers(std::make_shared<const roster>(given_servers, options.tls)),
+      protocol(std::move(typed)) {
   require_positive("channels", options.channels);
   require_positive("timeout", options.timeout);
   require_positive("connect_timeout", options.connect_timeout);
@@ -42,21 +44,26 @@ client_settings::client_settings(std::string_view server, pool_options given, cl
   require_positive("dead_peer_timeout", options.dead_peer_timeout);
   require_positive("heartbeat_interval", options.heartbeat_interval);
   require_positive("heartbeat_timeout", options.heartbeat_timeout);
+  require_positive("max_connection_age", options.max_connection_age);
+  require_positive("retries.hedge_after", options.retries.hedge_after);
+  if (!(options.retries.budget >= 0))
+    throw setup_error("the option retries.budget is a share, and must not be negative");
   check_connection_options(options.max_frame_size, options.pipeline, *protocol.prototype);
 }
 
-client_settings::client_settings(std::string_view server, const channel_options& given, client_protocol typed)
-    : client_settings(server, as_pool_of_one(given), std::move(typed)) {
+client_settings::client_settings(const endpoints& given_servers, const channel_options& given, client_protocol typed)
+    : client_settings(given_servers, as_pool_of_one(given), std::move(typed)) {
   channel = std::make_unique<channel_settings>(given);
 }
 
 client_settings::client_settings(const std::shared_ptr<const client_settings>& pool)
-    : target(pool->target),
-      options(pool->options),
+    : options(pool->options),
+      servers(pool->servers.get()),
       protocol{pool->protocol.prototype->clone(), {.handshake = pool->protocol.habits.handshake}},
       channel(std::make_unique<channel_settings>(channel_options{})),
       lender(pool) {
   options.channels = options.cores = 1;
+  options.max_connection_age = forever;
 }
 
 channel_settings::channel_settings(const channel_options& given)
@@ -76,7 +83,7 @@ std::string_view client_settings::noun() const noexcept {
 }
 
 bool client_settings::runs_user_code() const noexcept {
-  return !options.pipeline.empty() || protocol.habits.handshake != nullptr ||
+  return !options.pipeline.empty() || options.observer || protocol.habits.handshake != nullptr ||
          (channel && (channel->on_open || channel->on_close));
 }
 

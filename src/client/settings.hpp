@@ -5,7 +5,7 @@
 #include <memory>
 #include <ringmux/client/client_handle.hpp>
 
-#include "net/address.hpp"
+#include "client/directory.hpp"
 
 namespace ringmux::detail {
 
@@ -21,10 +21,10 @@ struct channel_settings {
   std::function<void(const error&)> on_close;
 };
 
-/// All cores read it, and only its two atomics change. The constructors throw `setup_error`.
+/// All cores read it, and only its mutable members change. The constructors throw `setup_error`.
 struct client_settings {
-  client_settings(std::string_view server, pool_options given, client_protocol typed);
-  client_settings(std::string_view server, const channel_options& given, client_protocol typed);
+  client_settings(const endpoints& given_servers, pool_options given, client_protocol typed);
+  client_settings(const endpoints& given_servers, const channel_options& given, client_protocol typed);
 
   /// For a lease from `pool`.
   explicit client_settings(const std::shared_ptr<const client_settings>& pool);
@@ -36,8 +36,8 @@ struct client_settings {
   /// Whether connections run code of the user's that may refer to the user's objects.
   [[nodiscard]] bool runs_user_code() const noexcept;
 
-  address target;
   pool_options options;
+  mutable directory servers;
   client_protocol protocol;
   std::unique_ptr<channel_settings> channel;
   std::shared_ptr<const client_settings> lender;

@@ -6,21 +6,15 @@
 #include <string>
 
 #include "client/backlog.hpp"
-#include "client/endpoint.hpp"
+#include "client/balancer.hpp"
+#include "client/call_extras.hpp"
 #include "client/push_queue.hpp"
+#include "client/retry_budget.hpp"
 #include "client/settings.hpp"
-#include "core/counter.hpp"
 #include "core/flag_guard.hpp"
+#include "reactor/batch_clock.hpp"
 
 namespace ringmux::detail {
-
-struct shard_counters {
-  counter connections_opened;
-  counter connections_closed;
-  counter late_replies;
-  counter stray_replies;
-  counter dropped_pushes;
-};
 
 /// Unless a member says otherwise, only its core may use it. It is freed only after `stop`, from a job of its own, so
 /// user code that it calls may drop the client.
@@ -33,15 +27,15 @@ class shard final : resident {
   [[nodiscard]] const pool_options& options() const noexcept { return settings_.options; }
   [[nodiscard]] const format& protocol() const noexcept { return *settings_.protocol.prototype; }
   [[nodiscard]] const client_settings& settings() const noexcept { return settings_; }
-  [[nodiscard]] shard_counters& counters() noexcept { return counters_; }
+  [[nodiscard]] time_point recently() noexcept { return clock_.now(); }
   [[nodiscard]] task_group& tasks() noexcept { return tasks_; }
 
   /// Any thread. `encode` is not used unless the operation is a request.
   void start(pending_call& operation, future_state& state, frame_encoder encode) noexcept {
     state.set_home(core_.jobs());
     if (core_.jobs().is_current() && phase_ == phase::running && !encoding_ && backlog_.empty() &&
-        !backlog_.has_arrivals() && operation.is_request()) [[likely]] {
-      if (shard_channel* channel = endpoint_.choose()) [[likely]] {
+        !backlog_.has_arrivals() && operation.is_request() && !options().observer) [[likely]] {
+      if (shard_channel* channel = balancer_.choose()) [[likely]] {
         core_.timers().set_after(operation, operation.timeout);
         return bind(*channel, operation, encode);
       }
@@ -49,11 +43,17 @@ class shard final : resident {
     start_slowly(operation, encode);
   }
 
+  /// These three are for any thread.
+  void start_with(pending_call& call, const call_options& given, frame_encoder encode) noexcept;
+  void reload_endpoints() noexcept;
+  void add_stats_to(client_stats& total) const;
+
   /// Cancels everything. False if a stage or a callback is on the stack, and so has not ended yet.
   bool stop() noexcept;
 
   void cancel(pending_call& operation) noexcept;
   void expire(pending_call& operation) noexcept;
+  void hedge(pending_call& call) noexcept;
 
   /// Puts an unread push back at the front.
   void unread(result<bytes> entry) noexcept;
@@ -64,13 +64,22 @@ class shard final : resident {
   [[nodiscard]] bool stops_reading() const noexcept { return pushes_ && pushes_->stops_reading(); }
 
   /// Whether anything waits for a channel to have room or to be idle.
-  [[nodiscard]] bool has_waiters() const noexcept { return !backlog_.empty() || is_closing(); }
+  [[nodiscard]] bool has_waiters() const noexcept { return backlog_.size() > 0 || is_closing(); }
   void advance_soon() noexcept;
 
   /// These three end an operation that is in no list or table any more. The caller's task runs inside the first.
-  void end_with_reply(pending_call& call, std::string_view frame, const bytes& buffer, format& protocol) noexcept {
+  void end_with_reply(pending_call& answered, std::string_view frame, const bytes& buffer, format& protocol) noexcept {
+    pending_call& call = answered.extras && answered.extras->is_hedge ? replace_by_hedge(answered) : answered;
     core_.timers().cancel(call);
     const replied_call::ending stored = static_cast<replied_call&>(call).store_reply(frame, buffer, protocol);
+    if (!call.is_own) [[likely]] {
+      endpoint& server = call.bound()->channel->server();
+      server.counters().count_call(stored.failure);
+      server.counters().count_latency(recently() - call.bound_at);
+      if (balancer_.has_choice() && server.condition().on_reply(call.bound_at, recently())) balancer_.on_change();
+      if (call.extras) [[unlikely]]
+        end_extras(call, stored.failure);
+    }
     if (stored.failure != nullptr) [[unlikely]]
       stop_those_behind(call, *stored.failure);
     stored.state.complete(wake::now);
@@ -85,10 +94,11 @@ class shard final : resident {
   [[nodiscard]] static error encoding_error() noexcept;
 
   [[nodiscard]] bytes body_of(const frame_view& frame) const;
-  void on_push(const frame_view& frame) noexcept;
+  void on_push(endpoint& from, const frame_view& frame) noexcept;
   void on_connection_opened() noexcept;
-  void on_connection_closed(const error& cause) noexcept;
+  void on_connection_closed(endpoint& which, const error& cause) noexcept;
   void on_refusal() noexcept;
+  void recall_keyed() noexcept;
   void note_lost_output(const error& cause) noexcept;
 
  private:
@@ -100,11 +110,13 @@ class shard final : resident {
   void start_from_afar(pending_call& operation) noexcept;
   void receive_arrivals() noexcept;
   void admit(pending_call& operation) noexcept;
+  void refuse(pending_call& operation, const error& cause) noexcept;
   void turn_away(pending_call& request, const error& cause) noexcept;
   void admit_request(pending_call& request) noexcept;
   [[gnu::always_inline]] void bind(shard_channel& channel, pending_call& request, frame_encoder encode) noexcept {
     // The user's encoder or stage may make a call of its own, which must not write into the middle of this frame.
     const flag_guard guard(encoding_);
+    request.bound_at = recently();
     try {
       channel.bind(request, encode);
     } catch (...) {
@@ -115,10 +127,25 @@ class shard final : resident {
   void advance();
   void advance_close() noexcept;
   [[nodiscard]] std::size_t room() noexcept;
-  [[nodiscard]] bool fails_at_once(const pending_call& operation) const noexcept;
+  [[nodiscard]] bool fails_at_once(const pending_call& operation) noexcept;
   void give_pushes() noexcept;
-  void queue_push(result<bytes> entry) noexcept;
+  void queue_push(endpoint& from, result<bytes> entry) noexcept;
   void run_hook(function_ref<void()> hook) noexcept;
+
+  [[nodiscard]] call_extras& extras_of(pending_call& request);
+  void begin_observing(pending_call& request) noexcept;
+  void end_extras(pending_call& request, const error* failure) noexcept;
+  void prepare_to_repeat(pending_call& call) noexcept;
+  [[nodiscard]] bool retry(pending_call& call, const error& cause) noexcept;
+  static void drop_hedge(call_extras& extras) noexcept;
+  static void free_hedge(pending_call& hedge) noexcept;
+  [[nodiscard]] static pending_call& replace_by_hedge(pending_call& hedge) noexcept;
+  [[nodiscard]] bool place_keyed(pending_call& call) noexcept;
+  void advance_keyed() noexcept;
+
+  /// Counts an operation that is about to be completed. Any thread, if it is not bound.
+  void account(pending_call& operation, const error* failure) noexcept;
+  void judge_failure(endpoint& server, const error& cause) noexcept;
 
   void end_early(pending_call& operation, errc why, function_ref<error(bool)> describe) noexcept;
   void end_queued(pending_call& request, const error& cause) noexcept;
@@ -129,22 +156,25 @@ class shard final : resident {
 
   [[nodiscard]] error overload() const;
   [[nodiscard]] error ended(phase how) const;
-  [[nodiscard]] std::string what_it_waited_for(pending_call& operation, bool maybe_sent) const;
+  [[nodiscard]] std::string what_it_waited_for(pending_call& operation, bool maybe_sent);
 
   const client_settings& settings_;
   reactor& core_;
   phase phase_ = phase::unused;
   bool encoding_ = false;
   bool in_hook_ = false;
+  bool any_keyed_ = false;
   task_group tasks_;
   backlog backlog_;
-  endpoint endpoint_;
+  balancer balancer_;
+  batch_clock clock_;
   list<pending_call> awaiting_room_;
   list<pending_call> awaiting_close_;
   list<pending_call> awaiting_push_;
   std::unique_ptr<push_queue> pushes_;
   std::unique_ptr<error> loss_;  // of output while closing, or of a lease's connection
-  shard_counters counters_;
+  std::unique_ptr<retry_budget> budget_;
+  std::array<std::atomic<std::uint64_t>, all_errc.size()> unrouted_errors_{};
   member_job<shard, &shard::advance> advance_{*this};
 };
 

@@ -18,7 +18,10 @@ std::uint64_t end_of(pending_call& request) noexcept {
 }  // namespace
 
 shard_channel::shard_channel(shard& owner, endpoint& server) noexcept
-    : shard_(owner), endpoint_(server), calls_(owner.protocol().traits(), owner.options().max_in_flight) {}
+    : shard_(owner),
+      endpoint_(server),
+      calls_(owner.protocol().traits(), owner.options().max_in_flight),
+      in_flight_(server.counters().in_flight) {}
 
 void shard_channel::open(stream_ptr link) {
   connection_ = connection::open({.core = shard_.core(),
@@ -67,6 +70,7 @@ bool shard_channel::committed(pending_call& request) const noexcept {
 
 void shard_channel::forget(pending_call& request, bool maybe_sent) noexcept {
   load_ -= call_weight + request.bound()->place.size;
+  in_flight_.subtract();
   if (staged_ == &request) staged_ = nullptr;
   if (request.kind == operation_kind::send) {
     request.list_hook<pending_call>::unlink();
@@ -118,9 +122,9 @@ void shard_channel::unbind_from(std::uint64_t position) noexcept {
 }
 
 void shard_channel::count_unclaimed(match::verdict why) noexcept {
-  if (why == match::verdict::late) shard_.counters().late_replies.add();
+  if (why == match::verdict::late) endpoint_.counters().late_replies.add();
   if (why != match::verdict::stray) return;
-  shard_.counters().stray_replies.add();
+  endpoint_.counters().stray_replies.add();
   if (keeps_order()) close_out_of_step("a reply came that no request was waiting for");
 }
 
@@ -128,6 +132,7 @@ void shard_channel::count_unclaimed(match::verdict why) noexcept {
   const match found = calls_.settle(id);
   if (found.call != nullptr) [[likely]] {
     load_ -= call_weight + found.call->bound()->place.size;
+    in_flight_.subtract();
     if (staged_ == found.call) [[unlikely]]
       staged_ = nullptr;
   } else {
@@ -144,7 +149,7 @@ void shard_channel::on_frame(std::string_view frame, const bytes& buffer) noexce
   const std::optional<frame_id> id = identify(frame);
   if (!id) return;
   if (id->is_push && greeting_awaited) return give_greeting(shard_.body_of({frame, &buffer}));
-  if (id->is_push) return shard_.on_push({frame, &buffer});
+  if (id->is_push) return shard_.on_push(endpoint_, {frame, &buffer});
   pending_call* call = claim(id->id);
   if (call == nullptr) return;
   if (!proven_) [[unlikely]] {
@@ -178,11 +183,11 @@ void shard_channel::on_staged(const result<std::uint64_t>& outcome) noexcept {
 void shard_channel::on_inbound_failure(const frame_view& frame, const error& cause) noexcept {
   const std::optional<frame_id> id = identify(frame.data);
   if (!id) return;
-  if (id->is_push) shard_.counters().dropped_pushes.add();
+  if (id->is_push) endpoint_.counters().dropped_pushes.add();
   if (pending_call* call = id->is_push ? nullptr : claim(id->id)) {
     shard_.end_released(*call, cause.of_request(true));
   } else {
-    log(fmt::format("a stage refused a frame from {}: {}", endpoint_.name(), cause));
+    log(fmt::format("a stage refused a frame from {}: {}", endpoint_.name(), loggable(cause)));
   }
   // What the stage could not read may have been a push, or a reply.
   if (keeps_order()) close_out_of_step("a stage refused a frame");
@@ -237,8 +242,7 @@ void shard_channel::review() {
 }
 
 void shard_channel::on_finished() noexcept {
-  close(error(errc::disconnected, fmt::format("closed the connection to {}{}", endpoint_.name(),
-                                              shard_.is_closing() ? "" : ", which had left calls unanswered")));
+  close(error(errc::disconnected, fmt::format("closed the connection to {}", endpoint_.name())));
 }
 
 void shard_channel::on_input_ended(const std::optional<error>& cause) noexcept {
@@ -254,6 +258,7 @@ void shard_channel::close(const error& cause) noexcept {
   const bool was_busy = !is_idle();
   const bool was_greeting = std::exchange(state_, state::closed) == state::greeting;
   pulse_.reset();
+  old_age_.reset();
   unbind_from(0);
   std::vector<pending_call*> lost = requests_newest_first();
   for (pending_call* request : lost) forget(*request, true);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/multiplexer.hpp"
+#include "core/counter.hpp"
 #include "wire/connection.hpp"
 
 namespace ringmux::detail {
@@ -49,8 +50,9 @@ class shard_channel final : connection_owner {
     const std::uint64_t id = is_call ? calls_.draw_id() : id_for_send(out.head());
     connection_->protocol().write_id(out.head(), id, frame_kind::request);
     const frame_place place = out.finish();
-    request.place.emplace<pending_call::binding>(pending_call::binding{this, id, place});
+    request.set_bound({this, id, place});
     load_ += call_weight + place.size;
+    in_flight_.add();
     if (is_call) {
       calls_.add(request);
     } else {
@@ -131,6 +133,8 @@ class shard_channel final : connection_owner {
   multiplexer calls_;
   list<pending_call> sends_;
   std::size_t load_ = 0;
+  counter& in_flight_;  // the endpoint's
+  std::unique_ptr<member_timer<shard_channel, &shard_channel::retire>> old_age_;
   list<pending_call> own_requests_;  // waiting for room
   std::unique_ptr<greeting> greeting_;
   std::unique_ptr<pulse> pulse_;

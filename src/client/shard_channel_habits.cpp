@@ -52,6 +52,12 @@ task<result<>> shard_channel::greet() {
   }
   state_ = state::open;
   endpoint_.on_opened();
+  if (const duration age = shard_.options().max_connection_age; age != forever) {
+    // Up to a fifth less, so that connections that opened together do not all close together.
+    const auto jitter = shard_.core().io().random() % static_cast<std::uint64_t>((age.count() / 5) + 1);
+    old_age_ = std::make_unique<decltype(old_age_)::element_type>(*this, shard_.core().timers());
+    old_age_->set_after(age - std::chrono::nanoseconds(jitter));
+  }
   update_pause();
   if (shard_.settings().protocol.habits.heartbeat != nullptr) pulse_ = std::make_unique<pulse>(*this);
   co_return result<>();
@@ -60,7 +66,7 @@ task<result<>> shard_channel::greet() {
 void shard_channel::start_own(pending_call& request, frame_encoder encode) noexcept {
   request.is_own = true;
   request.state().set_home(shard_.core().jobs());
-  request.place.emplace<pending_call::unbound>().owner = &shard_;
+  request.set_unbound(shard_);
   if (greeting_ && greeting_->loss) return shard_.end_released(request, *greeting_->loss);
   try {
     request.frame() = encode_apart(encode, shard_.options().max_frame_size);

@@ -5,31 +5,63 @@
 
 namespace ringmux::detail {
 
-shard& pending_call::owner() noexcept {
-  return bound() != nullptr ? bound()->channel->owner() : *std::get_if<unbound>(&place)->owner;
-}
+shard& pending_call::owner() noexcept { return bound() != nullptr ? bound()->channel->owner() : *place_.unbound.owner; }
 
 void pending_call::expire() noexcept { owner().expire(*this); }
 void pending_call::cancel_call() noexcept { owner().cancel(*this); }
 
+void shard::account(pending_call& operation, const error* failure) noexcept {
+  if (!operation.is_request() || operation.is_own) return;
+  if (const pending_call::binding* bound = operation.bound()) {
+    bound->channel->server().counters().count_call(failure);
+  } else {
+    unrouted_errors_[static_cast<std::size_t>(failure->kind())].fetch_add(1, std::memory_order_relaxed);
+  }
+  if (operation.extras) end_extras(operation, failure);
+}
+
+void shard::add_stats_to(client_stats& total) const {
+  balancer_.add_stats_to(total);
+  total.queued += backlog_.size();
+  for (std::size_t kind = 0; kind < unrouted_errors_.size(); ++kind) {
+    const std::uint64_t count = unrouted_errors_[kind].load(std::memory_order_relaxed);
+    total.elsewhere.errors[kind] += count;
+    total.elsewhere.calls += count;
+  }
+}
+
+void shard::judge_failure(endpoint& server, const error& cause) noexcept {
+  const errc kind = cause.kind();
+  if (!balancer_.has_choice() || (kind != errc::timed_out && kind != errc::disconnected && kind != errc::bad_frame))
+    return;
+  server.condition().on_failure();
+  if (server.condition().is_failing()) balancer_.on_failing(server);
+}
+
 void shard::end_well(pending_call& operation, wake when) noexcept {
   core_.timers().cancel(operation);
+  account(operation, nullptr);
   static_cast<signal_state&>(operation).succeed(when);
 }
 
 void shard::end_released(pending_call& operation, const error& cause) noexcept {
+  if (operation.bound() != nullptr && cause.maybe_sent()) judge_failure(operation.bound()->channel->server(), cause);
+  if (operation.extras && operation.extras->is_hedge) return free_hedge(operation);
+  if (operation.extras && retry(operation, cause)) return;
   core_.timers().cancel(operation);
   if (operation.kind == operation_kind::send && !operation.is_own && phase_ == phase::closing) note_lost_output(cause);
   if (operation.bound() != nullptr) stop_those_behind(operation, cause);
-  const bool unsent_request = operation.is_request() && !cause.maybe_sent();
-  operation.store_error(unsent_request ? cause.of_request(false) : cause).complete(wake::later);
+  const bool maybe_sent = cause.maybe_sent() || (operation.extras && operation.extras->was_sent);
+  const error told = operation.is_request() ? cause.of_request(maybe_sent) : cause;
+  account(operation, &told);
+  operation.store_error(told).complete(wake::later);
 }
 
 void shard::end_queued(pending_call& request, const error& cause) noexcept {
-  pending_call* const behind = backlog_.after(request);
+  pending_call* const behind = settings_.stop_on_failure() ? backlog_.after(request) : nullptr;
   backlog_.remove(request);
   end_released(request, cause);
-  if (settings_.stop_on_failure()) cancel_backlog_from(behind, cause);
+  cancel_backlog_from(behind, cause);
   advance_soon();
 }
 
@@ -75,7 +107,7 @@ void shard::cancel(pending_call& operation) noexcept {
     if (state.done()) return;
   }
   end_early(operation, errc::cancelled, [this](bool) {
-    return error(errc::cancelled, fmt::format("cancelled while waiting for {}", endpoint_.name()));
+    return error(errc::cancelled, fmt::format("cancelled while waiting for {}", balancer_.name()));
   });
 }
 
@@ -91,27 +123,31 @@ void shard::expire(pending_call& operation) noexcept {
   advance_soon();
 }
 
-std::string shard::what_it_waited_for(pending_call& operation, bool maybe_sent) const {
-  const std::string_view server = endpoint_.name();
+std::string shard::what_it_waited_for(pending_call& operation, bool maybe_sent) {
+  const pending_call::binding* bound = operation.bound();
+  const std::string server = bound != nullptr ? std::string(bound->channel->server().name()) : balancer_.name();
   if (operation.kind == operation_kind::next) return fmt::format("a push from {}", server);
   if (operation.kind == operation_kind::close) return fmt::format("what is queued for {} to go out", server);
   if (stops_reading())
     return fmt::format("{}, which is not being read because unread pushes have reached their bound: call next()",
                        server);
-  if (maybe_sent) return std::string(server);
-  if (const error* refusal = endpoint_.refusal()) return fmt::format("a connection: {}", *refusal);
-  return fmt::format("{} {}", endpoint_.connections() == 0 ? "a connection to" : "its turn to go to", server);
+  if (maybe_sent) return server;
+  if (const error* refusal = balancer_.refusal()) return fmt::format("a connection: {}", *refusal);
+  return fmt::format("{} {}", balancer_.connections() == 0 ? "a connection to" : "its turn to go to", server);
 }
 
 /// A send waits for a server that is down, but not for one that has turned this client away.
-bool shard::fails_at_once(const pending_call& operation) const noexcept {
-  const error* refusal = endpoint_.refusal();
+bool shard::fails_at_once(const pending_call& operation) noexcept {
+  const error* refusal = balancer_.refusal();
   return refusal != nullptr && !options().wait_for_server &&
          (operation.kind == operation_kind::call || refusal->kind() == errc::rejected);
 }
 
 void shard::on_refusal() noexcept {
-  const error* refusal = endpoint_.refusal();
+  balancer_.on_change();
+  recall_keyed();
+  advance_soon();
+  const error* refusal = balancer_.refusal();
   if (refusal == nullptr || options().wait_for_server) return;
   if (settings_.is_lease()) end_all(awaiting_room_, *refusal);
   if (refusal->kind() == errc::rejected) end_all(awaiting_push_, *refusal);
@@ -128,22 +164,23 @@ void shard::note_lost_output(const error& cause) noexcept {
 }
 
 void shard::advance_close() noexcept {
-  if (!backlog_.empty()) return;
+  if (backlog_.size() > 0) return;
   // A channel stays open while it has requests, since one that is lost may hand some back to be sent on another.
   bool idle = true;
-  endpoint_.for_each_channel([&idle](const shard_channel& channel) { idle = idle && channel.is_idle(); });
+  balancer_.for_each_channel([&idle](const shard_channel& channel) { idle = idle && channel.is_idle(); });
   if (!idle) return;
-  endpoint_.stop_dialling();
-  endpoint_.for_each_channel([](shard_channel& channel) { channel.retire(); });
-  if (endpoint_.connections() > 0) return;
+  balancer_.stop_dialling();
+  balancer_.for_each_channel([](shard_channel& channel) { channel.retire(); });
+  if (balancer_.connections() > 0) return;
   phase_ = phase::closed;
   if (loss_) end_all(awaiting_close_, *loss_);
   while (pending_call* oldest = awaiting_close_.pop_front()) end_well(*oldest);
 }
 
 void shard::cancel_everything(const error& cause) noexcept {
-  endpoint_.stop_dialling();
-  endpoint_.for_each_channel([&cause](shard_channel& channel) { channel.close(cause); });
+  balancer_.stop_dialling();
+  balancer_.for_each_channel([&cause](shard_channel& channel) { channel.close(cause); });
+  recall_keyed();
   while (pending_call* request = backlog_.front()) {
     backlog_.remove(*request);
     end_released(*request, cause);
@@ -159,6 +196,7 @@ bool shard::stop() noexcept {
     end_all(awaiting_push_, cause);
     receive_arrivals();
     advance_.unlink();
+    clock_.forget();
     resident::unlink();
   }
   return tasks_.cancel_now() && !in_hook_;
@@ -166,12 +204,12 @@ bool shard::stop() noexcept {
 
 error shard::overload() const {
   return {errc::overloaded, fmt::format("too much is queued for {}: the bounds are {} calls and {} bytes",
-                                        endpoint_.name(), options().max_queued_calls, options().max_queued_bytes)};
+                                        balancer_.name(), options().max_queued_calls, options().max_queued_bytes)};
 }
 
 error shard::ended(phase how) const {
   if (settings_.is_lease() && loss_ && how != phase::stopped) return *loss_;
-  return {errc::cancelled, fmt::format("the {} to {} {}", settings_.noun(), endpoint_.name(),
+  return {errc::cancelled, fmt::format("the {} to {} {}", settings_.noun(), balancer_.name(),
                                        how == phase::stopped ? "was dropped, or its runtime stopped" : "was closed")};
 }
 

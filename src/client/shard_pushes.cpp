@@ -28,13 +28,13 @@ bytes shard::body_of(const frame_view& frame) const {
   return bytes_access::keep(*frame.buffer, frame.data.substr(protocol().traits().body_offset));
 }
 
-void shard::on_push(const frame_view& frame) noexcept {
-  if (!pushes_) return counters_.dropped_pushes.add();
-  queue_push(body_of(frame));
+void shard::on_push(endpoint& from, const frame_view& frame) noexcept {
+  if (!pushes_) return from.counters().dropped_pushes.add();
+  queue_push(from, body_of(frame));
 }
 
-void shard::queue_push(result<bytes> entry) noexcept {
-  counters_.dropped_pushes.add(pushes_->push_back(std::move(entry)));
+void shard::queue_push(endpoint& from, result<bytes> entry) noexcept {
+  from.counters().dropped_pushes.add(pushes_->push_back(std::move(entry)));
   give_pushes();
 }
 
@@ -46,8 +46,8 @@ void shard::give_pushes() noexcept {
     oldest.complete(wake::later);
   }
   if (phase_ >= phase::closed) return end_all(awaiting_push_, ended(phase_));
-  if (!awaiting_push_.empty()) endpoint_.ensure_connected();
-  endpoint_.for_each_channel([](shard_channel& channel) { channel.update_pause(); });
+  if (!awaiting_push_.empty()) balancer_.ensure_connected();
+  balancer_.for_each_channel([](shard_channel& channel) { channel.update_pause(); });
 }
 
 void shard::run_hook(function_ref<void()> hook) noexcept {
@@ -56,13 +56,13 @@ void shard::run_hook(function_ref<void()> hook) noexcept {
 }
 
 void shard::on_connection_opened() noexcept {
-  counters_.connections_opened.add();
+  balancer_.on_change();
+  if (settings_.is_lease()) balancer_.keep_only_connected();
   advance_soon();
   if (settings_.channel && settings_.channel->on_open) run_hook(settings_.channel->on_open);
 }
 
-void shard::on_connection_closed(const error& cause) noexcept {
-  counters_.connections_closed.add();
+void shard::on_connection_closed(endpoint& which, const error& cause) noexcept {
   advance_soon();
   if (!settings_.channel || phase_ == phase::stopped) return;
   if (settings_.is_lease() && !is_closing()) {
@@ -70,7 +70,7 @@ void shard::on_connection_closed(const error& cause) noexcept {
     phase_ = phase::closed;
     cancel_everything(*loss_);
   }
-  if (!is_closing()) queue_push(cause);
+  if (!is_closing()) queue_push(which, cause);
   if (settings_.channel->on_close) run_hook([&] { settings_.channel->on_close(cause); });
 }
 

@@ -26,6 +26,7 @@ logger& the_logger() {
 }
 
 constinit std::atomic<std::uint64_t> unheard = 0;
+constinit std::atomic<bool> payloads_shown = false;
 
 }  // namespace
 
@@ -62,9 +63,21 @@ void detail::log(std::string_view line) noexcept try {
 } catch (...) {  // NOLINT(bugprone-empty-catch): there is nowhere left to report that reporting failed
 }
 
+void set_log_payloads(bool shown) noexcept { payloads_shown.store(shown, std::memory_order_relaxed); }
+
+std::string detail::loggable(const error& cause) {
+  if (payloads_shown.load(std::memory_order_relaxed)) return cause.message();
+  constexpr std::string_view remedy = "(left out: see ringmux::set_log_payloads)";
+  // A server's words often repeat the request. In other errors, a peer's bytes are always in double quotes.
+  if (cause.kind() == errc::rejected) return fmt::format("the server rejected it {}", remedy);
+  const std::size_t quote = cause.cause().find('"');
+  return quote == std::string_view::npos ? cause.message()
+                                         : fmt::format("{}{}", cause.cause().substr(0, quote), remedy);
+}
+
 void detail::log_unheard(const error& cause) noexcept {
   unheard.fetch_add(1, std::memory_order_relaxed);
-  log("nobody waited for this failure: " + cause.message());
+  log("nobody waited for this failure: " + loggable(cause));
 }
 
 }  // namespace ringmux

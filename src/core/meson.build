@@ -5,6 +5,7 @@ sources += files(
   'event.cpp',
   'future.cpp',
   'log.cpp',
+  'metrics.cpp',
   'scheduler.cpp',
   'scope.cpp',
   'task.cpp',

@@ -6,9 +6,9 @@ namespace ringmux {
 
 server::server(const runtime* host, std::string_view address, const server_options& options,
                std::unique_ptr<detail::format> protocol, detail::handler_copier copy_handler)
-    : engine_(std::make_shared<detail::server_engine>(detail::reactor_set::of(host, "serve without a runtime argument"),
-                                                      detail::server_settings{options, std::move(protocol)},
-                                                      copy_handler)) {
+    : engine_(std::make_shared<detail::server_engine>(
+          detail::reactor_set::of(host, "serve without a runtime argument"),
+          detail::server_settings{options, std::move(protocol)}.with_tls_for(address), copy_handler)) {
   engine_->listen(address);
 }
 
@@ -22,6 +22,12 @@ server::~server() {
   if (engine_) engine_->stop();
 }
 
+void server_stats::write_to(prometheus_page& page, std::string_view name) const {
+  page.add_traffic("ringmux_server", {{"server", name}}, *this);
+  page.add_value("ringmux_server_connections_refused_total", "Connections that were closed before their first request.",
+                 {{"server", name}}, connections_refused);
+}
+
 detail::server_engine& server::engine() const {
   if (!engine_) detail::throw_already_used("server");
   return *engine_;
@@ -29,6 +35,7 @@ detail::server_engine& server::engine() const {
 
 std::string server::address() const { return engine().address(); }
 future<result<>> server::drain(duration time_limit) const { return engine().drain(time_limit); }
+server_stats server::stats() const { return engine().stats(); }
 std::size_t server::connections() const { return engine().connections(); }
 
 }  // namespace ringmux

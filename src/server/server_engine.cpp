@@ -20,6 +20,7 @@ server_engine::server_engine(std::shared_ptr<reactor_set> reactors, server_setti
   require_positive("max_connections", options.max_connections);
   require_positive("stall_timeout", options.stall_timeout);
   require_positive("dead_peer_timeout", options.dead_peer_timeout);
+  require_positive("handshake_timeout", options.handshake_timeout);
   check_connection_options(options.max_frame_size, options.pipeline, *settings.protocol);
   const auto shared = std::make_shared<const server_settings>(std::move(settings));
   for (std::size_t core = 0; core < reactors_->size(); ++core)
@@ -27,8 +28,9 @@ server_engine::server_engine(std::shared_ptr<reactor_set> reactors, server_setti
 }
 
 void server_engine::listen(std::string_view where) {
-  unadopted_ = listen_on(*reactors_, address::parse(where));
-  address_ = to_string(unadopted_.front().address);
+  const detail::address parsed = address::parse(where);
+  unadopted_ = listen_on(*reactors_, parsed);
+  address_ = (parsed.secure ? "tls://" : "") + to_string(unadopted_.front().address);
   if (accepting_core_.jobs().post_function([self = shared_from_this()] { self->start_accepting(); })) return;
   stop_listening();
   throw setup_error("cannot serve on a runtime that has stopped");
@@ -49,6 +51,7 @@ void server_engine::stop_listening() noexcept {
 
 void server_engine::deal(socket_handle accepted) noexcept {
   if (connections() >= max_connections_) {
+    refused_.add();
     log(fmt::format("refused a connection to {}, which has its max_connections of {}", address_, max_connections_));
     return reactors_->world().discard(accepted);
   }
@@ -68,6 +71,13 @@ void server_engine::deal(socket_handle accepted) noexcept {
 std::size_t server_engine::connections() const noexcept {
   std::size_t total = 0;
   for (const auto& shard : shards_) total += shard->connections();
+  return total;
+}
+
+server_stats server_engine::stats() const {
+  server_stats total;
+  total.connections_refused = refused_.get();
+  for (const auto& shard : shards_) shard->add_stats_to(total);
   return total;
 }
 

@@ -28,6 +28,7 @@ class server_engine final : public std::enable_shared_from_this<server_engine>, 
 
   [[nodiscard]] const std::string& address() const noexcept { return address_; }
   [[nodiscard]] std::size_t connections() const noexcept;
+  [[nodiscard]] server_stats stats() const;
 
  private:
   void evict() noexcept override { stop_listening(); }
@@ -46,6 +47,7 @@ class server_engine final : public std::enable_shared_from_this<server_engine>, 
   std::vector<listening_socket> unadopted_;
   std::vector<std::unique_ptr<listener>> listeners_;
   std::uint64_t accepted_ = 0;
+  counter refused_;
 };
 
 }  // namespace ringmux::detail

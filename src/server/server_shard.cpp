@@ -2,6 +2,7 @@
 
 #include <ringmux/reactor/deadline.hpp>
 
+#include "net/tls_stream.hpp"
 #include "reactor/reactor_set.hpp"
 
 namespace ringmux::detail {
@@ -11,22 +12,50 @@ server_shard::server_shard(reactor& core, std::shared_ptr<const server_settings>
     : core_(core),
       settings_(std::move(settings)),
       handler_(std::move(handler)),
-      max_handlers_(settings_->options.max_handlers) {}
+      max_handlers_(settings_->options.max_handlers),
+      requests_(core, settings_->options.observer.get()) {}
+
+server_settings server_settings::with_tls_for(std::string_view where) && {
+  options.tls = tls_for_server(options.tls, address::parse(where));
+  return std::move(*this);
+}
+
+void server_shard::add_stats_to(server_stats& total) {
+  total.add(requests_.counters().read());
+  total.connections_refused += refused_.get();
+}
 
 void server_shard::adopt(socket_handle accepted, std::uint64_t id) noexcept {
-  try {
+  place held(this);
+  run_callback([&] {
     stream_ptr link = core_.io().adopt(accepted);
-    if (!stopped_ && (linked() || core_.jobs().admit(*this))) {
-      session& opened = session::open(*this, std::move(link), id);
-      sessions_.push_back(opened);
-      opened.apply_bounds();
-      return run_hook(settings_->options.on_open, opened);
-    }
-  } catch (...) {
-    log(to_error(std::current_exception(), errc::failed, "dropped a new connection, since setting it up threw")
-            .cause());
+    if (stopped_ || !(linked() || core_.jobs().admit(*this))) return;
+    if (!settings_->options.tls) return open(std::move(link), std::move(held), id);
+    if (!securing_) securing_ = std::make_unique<scope>();
+    securing_->spawn(secure_and_open(std::move(link), std::move(held), id));
+  });
+}
+
+task<> server_shard::secure_and_open(stream_ptr plain, place held, std::uint64_t id) {
+  const std::string client = to_string(plain->peer_address());
+  const server_options& options = settings_->options;
+  result<stream_ptr> link = co_await secure_as_server(core_, std::move(plain), options.tls, options.handshake_timeout);
+  if (link) {
+    run_callback([&] { open(std::move(*link), std::move(held), id); });
+  } else {
+    refused_.add();
+    log(fmt::format("closing the connection from {}: {}", client, loggable(link.error())));
   }
-  connections_.fetch_sub(1, std::memory_order_relaxed);
+}
+
+void server_shard::open(stream_ptr link, place held, std::uint64_t id) {
+  session& opened = session::open(*this, std::move(link), id);
+  (void)held.release();  // NOLINT(bugprone-unused-return-value): on_session_end gives it up
+  sessions_.push_back(opened);
+  opened.apply_bounds();
+  requests_.counters().connections_opened.add();
+  if (const auto& observer = settings_->options.observer) observer->on_connection_open(opened.address());
+  run_hook(settings_->options.on_open, opened);
 }
 
 void server_shard::run_hook(const std::function<void(const peer&)>& hook, const session& about) noexcept {
@@ -51,6 +80,8 @@ void server_shard::wait_for_handlers(session& waiting) noexcept {
 
 void server_shard::on_session_end(session& ended) noexcept {
   connections_.fetch_sub(1, std::memory_order_relaxed);
+  requests_.counters().connections_closed.add();
+  if (const auto& observer = settings_->options.observer) observer->on_connection_close(ended.address());
   if (sessions_.empty()) emptied_.wake_all();
   run_hook(settings_->options.on_close, ended);
 }
@@ -60,6 +91,7 @@ task<> server_shard::until_empty() {
 }
 
 task<result<>> server_shard::drain(duration time_limit) {
+  securing_.reset();
   for (session* each = sessions_.front(); each != nullptr; each = sessions_.after(*each)) each->drain();
   const result<> emptied = co_await with_deadline(time_limit, until_empty());
   if (emptied) co_return emptied;
@@ -82,9 +114,11 @@ void server_shard::disconnect_all() noexcept {
 bool server_shard::stop() noexcept {
   stopped_ = true;
   resident::unlink();
+  securing_.reset();
   disconnect_all();
   if (!tasks_.cancel_now() || in_user_code_) return false;
   handler_.reset();
+  requests_.stop();
   return true;
 }
 

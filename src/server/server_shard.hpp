@@ -3,15 +3,20 @@
 
 #include <atomic>
 #include <memory>
-#include <ringmux/core/wait_list.hpp>
+#include <ringmux/core/scope.hpp>
 #include <ringmux/server/options.hpp>
+#include <ringmux/server/stats.hpp>
 
+#include "server/request_meter.hpp"
 #include "server/session.hpp"
 
 namespace ringmux::detail {
 
 /// Never changes, so all cores read it.
 struct server_settings {
+  /// Throws `setup_error` if the address and the options disagree on TLS.
+  [[nodiscard]] server_settings with_tls_for(std::string_view where) &&;
+
   server_options options;
   std::unique_ptr<format> protocol;
 };
@@ -28,6 +33,9 @@ class server_shard final : resident {
   [[nodiscard]] std::size_t connections() const noexcept { return connections_.load(std::memory_order_relaxed); }
   void expect_connection() noexcept { connections_.fetch_add(1, std::memory_order_relaxed); }
 
+  /// Any thread.
+  void add_stats_to(server_stats& total);
+
   void adopt(socket_handle accepted, std::uint64_t id) noexcept;
 
   task<result<>> drain(duration time_limit);
@@ -38,12 +46,15 @@ class server_shard final : resident {
   // The rest is for its sessions.
 
   [[nodiscard]] const std::shared_ptr<const server_settings>& settings() const noexcept { return settings_; }
+  [[nodiscard]] request_meter& requests() noexcept { return requests_; }
   [[nodiscard]] task_group& tasks() noexcept { return tasks_; }
   [[nodiscard]] bool is_full() const noexcept { return handlers_ >= max_handlers_; }
 
   void handle(session& connection, ticket request, std::string_view frame, const bytes& buffer) noexcept {
     const flag_guard guard(in_user_code_);
+    requests_.begin();
     handler_->handle(connection, request, frame, buffer);
+    requests_.end(connection.address());
   }
 
   void on_handler_start(task_root& root) noexcept;
@@ -52,7 +63,15 @@ class server_shard final : resident {
   void on_session_end(session& ended) noexcept;
 
  private:
+  struct give_up_place {
+    void operator()(server_shard* shard) const noexcept { shard->connections_.fetch_sub(1, std::memory_order_relaxed); }
+  };
+  /// A connection's share of the count, until a session has taken it over.
+  using place = std::unique_ptr<server_shard, give_up_place>;
+
   void evict() noexcept override { stop(); }
+  task<> secure_and_open(stream_ptr plain, place held, std::uint64_t id);
+  void open(stream_ptr link, place held, std::uint64_t id);
   task<> until_empty();
   void disconnect_all() noexcept;
   void run_hook(const std::function<void(const peer&)>& hook, const session& about) noexcept;
@@ -64,6 +83,9 @@ class server_shard final : resident {
   std::size_t handlers_ = 0;
   bool in_user_code_ = false;
   bool stopped_ = false;
+  request_meter requests_;
+  counter refused_;
+  std::unique_ptr<scope> securing_;  // the connections that are in their TLS handshake
   task_group tasks_;
   wait_list emptied_;
   list<session> sessions_;

@@ -62,7 +62,7 @@ void session::stay_silent(ticket request) noexcept {
 
 void session::fail(ticket request, const error& cause) noexcept {
   if (order_) order_->break_at(request);
-  wind_down(cause.cause());
+  wind_down(loggable(cause));
 }
 
 void session::write(const bytes& frame) {
@@ -76,15 +76,19 @@ void session::advance_order() noexcept {
   order_->advance([this](const bytes& frame) { write(frame); });
 }
 
-void session::on_handler_start(task_root& root, std::size_t request_size) noexcept {
+void session::note_failure(const error& cause) noexcept { shard_.requests().note_failure(cause); }
+
+handler_run session::on_handler_start(task_root& root, std::size_t request_size) noexcept {
   ++handlers_;
   request_bytes_ += request_size;
   shard_.on_handler_start(root);
+  return shard_.requests().go_on_later(request_size);
 }
 
-void session::on_handler_end(std::size_t request_size) noexcept {
+void session::on_handler_end(const handler_run& run, task_root::ending how) noexcept {
+  shard_.requests().end_later(run, how, address_);
   --handlers_;
-  request_bytes_ -= request_size;
+  request_bytes_ -= run.request_size;
   shard_.on_handler_end();
   apply_bounds();
   if (winding_down_) end_if_done();
@@ -120,7 +124,7 @@ void session::end_waits_for_room() noexcept {
 
 void session::on_input_ended(const std::optional<error>& cause) noexcept {
   const bool worth_logging = cause && cause->kind() != errc::disconnected;
-  wind_down(worth_logging ? cause->cause() : "");
+  wind_down(worth_logging ? loggable(*cause) : "");
   // After a reset, no reply can get there.
   if (cause && !worth_logging && connection_ && connection_->was_reset()) disconnect();
 }
@@ -133,10 +137,12 @@ void session::on_outbound_recount(std::size_t /*count*/) noexcept {
 void session::on_staged(const result<std::uint64_t>& outcome) noexcept {
   if (outcome) return;
   if (order_) connection_->discard_staged();
-  wind_down(outcome.error().cause());
+  wind_down(loggable(outcome.error()));
 }
 
-void session::on_inbound_failure(const frame_view& /*frame*/, const error& cause) noexcept { wind_down(cause.cause()); }
+void session::on_inbound_failure(const frame_view& /*frame*/, const error& cause) noexcept {
+  wind_down(loggable(cause));
+}
 
 void session::on_inbound_recount(const frame_view& /*frame*/, std::size_t /*count*/) noexcept {
   if (order_) wind_down("a stage dropped a request or made several of it, and replies match by order");

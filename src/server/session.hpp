@@ -57,8 +57,9 @@ class session final : public responder,
   void reply(ticket request, frame_encoder encode) override;
   void stay_silent(ticket request) noexcept override;
   void fail(ticket request, const error& cause) noexcept override;
-  void on_handler_start(task_root& root, std::size_t request_size) noexcept override;
-  void on_handler_end(std::size_t request_size) noexcept override;
+  void note_failure(const error& cause) noexcept override;
+  handler_run on_handler_start(task_root& root, std::size_t request_size) noexcept override;
+  void on_handler_end(const handler_run& run, task_root::ending how) noexcept override;
 
   void on_frame(std::string_view frame, const bytes& buffer) noexcept override;
   void before_frames() noexcept override;

@@ -14,7 +14,7 @@ namespace {
 
 std::unique_ptr<signal_state> add_call(multiplexer& calls) {
   auto call = std::make_unique<signal_state>(operation_kind::call, ringmux::forever);
-  call->place.emplace<pending_call::binding>(pending_call::binding{nullptr, calls.draw_id(), {}});
+  call->set_bound({nullptr, calls.draw_id(), {}});
   calls.add(*call);
   return call;
 }

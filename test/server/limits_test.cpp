@@ -90,7 +90,13 @@ TEST_CASE("input that is not the protocol closes that connection, after the repl
   const raw_socket client = raw_socket::connect(server.address());
   client.write(requests(1) + "GET / HTTP/1.1\r\n");
   CHECK(client.read_to_end() == requests(1));
-  CHECK(contains(log.text(), "it begins \"GET / HTTP/1.1\\r\\n\""));
+  CHECK(contains(log.text(), "is over the limit"));
+  CHECK_FALSE(contains(log.text(), "GET"));
+
+  ringmux::set_log_payloads(true);
+  raw_socket::connect(server.address()).write("GET / HTTP/1.1\r\n");
+  CHECK(log.eventually_has("it begins \"GET / HTTP/1.1\\r\\n\""));
+  ringmux::set_log_payloads(false);
 }
 
 TEST_CASE("a client that stalls in the middle of a frame is dropped, and one that is idle between frames is not") {

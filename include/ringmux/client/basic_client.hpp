@@ -39,6 +39,7 @@ class basic_client {
   /// send failed meanwhile. At the deadline, it cancels what is left.
   future<result<>> close(duration timeout = forever) const { return handle_.close(timeout); }
 
+  /// A snapshot, which any thread may take.
   [[nodiscard]] client_stats stats() const { return handle_.stats(); }
 
  protected:
@@ -48,25 +49,40 @@ class basic_client {
         timeout_(handle_.timeout()) {}
 
   template <class Options>
-  static client_handle make_handle(const runtime* host, std::string_view address, const Options& options) {
+  static client_handle make_handle(const runtime* host, const endpoints& servers, const Options& options) {
     auto format = make_format<P>(options.protocol);
     const protocol_habits habits = habits_of(format->protocol);
-    return client_handle(host, address, options, {std::move(format), habits});
+    return client_handle(host, servers, options, {std::move(format), habits});
   }
 
   [[nodiscard]] const client_handle& handle() const noexcept { return handle_; }
 
- private:
-  template <class State, class Request, class... Arguments>
-  auto start(const Request& request, Arguments... arguments) const {
+  template <class Request>
+  auto call_with(const Request& request, const call_options& options) const {
     client& engine = handle_.engine();
-    State* state = std::make_unique<State>(std::move(arguments)...).release();
-    client_handle::start(engine, *state, *state, [&](writer& out) {
+    auto* state =
+        std::make_unique<call_state_for<P, Request>>(options.timeout.value_or(timeout_), expectation_of(request))
+            .release();
+    client_handle::start_with(engine, *state, options, encoder_of(request));
+    return future<result<reply_to<Request>>>(state);
+  }
+
+ private:
+  template <class Request>
+  auto encoder_of(const Request& request) const noexcept {
+    return [this, &request](writer& out) {
       if constexpr (requires { protocol_->needs_lease(request); }) {
         if (const std::string_view why = protocol_->needs_lease(request); !why.empty()) handle_.claim_connection(why);
       }
       encode_request(*protocol_, out, request);
-    });
+    };
+  }
+
+  template <class State, class Request, class... Arguments>
+  auto start(const Request& request, Arguments... arguments) const {
+    client& engine = handle_.engine();
+    State* state = std::make_unique<State>(std::move(arguments)...).release();
+    client_handle::start(engine, *state, *state, encoder_of(request));
     return future<typename State::outcome>(state);
   }
 

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <memory>
+#include <ringmux/client/endpoints.hpp>
 #include <ringmux/client/handshake.hpp>
 #include <ringmux/client/options.hpp>
 #include <ringmux/client/pending_call.hpp>
+#include <ringmux/client/stats.hpp>
 #include <ringmux/core/future.hpp>
 #include <ringmux/reactor/runtime.hpp>
 #include <string_view>
@@ -22,8 +24,8 @@ struct client_protocol {
 class client_handle {
  public:
   /// With no runtime, these take that of the current core.
-  client_handle(const runtime* host, std::string_view address, const pool_options& options, client_protocol protocol);
-  client_handle(const runtime* host, std::string_view address, const channel_options& options,
+  client_handle(const runtime* host, const endpoints& servers, const pool_options& options, client_protocol protocol);
+  client_handle(const runtime* host, const endpoints& servers, const channel_options& options,
                 client_protocol protocol);
   client_handle(client_handle&&) noexcept = default;
   client_handle& operator=(client_handle&& other) noexcept;
@@ -40,6 +42,10 @@ class client_handle {
 
   /// For a call or a send. The client takes over the operation.
   static void start(client& engine, pending_call& request, future_state& state, frame_encoder encode) noexcept;
+  static void start_with(client& engine, pending_call& call, const call_options& options,
+                         frame_encoder encode) noexcept;
+
+  void set_endpoints(const endpoints& servers) const;
 
   [[nodiscard]] future<result<bytes>> next(duration timeout) const;
   [[nodiscard]] future<result<>> ready(duration timeout) const;

@@ -1,12 +1,16 @@
-// The options of pools and channels, and what they count.
+// The options of pools and channels, and of their calls.
 #pragma once
 
 #include <any>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <ringmux/core/error.hpp>
+#include <ringmux/core/observer.hpp>
 #include <ringmux/core/time.hpp>
+#include <ringmux/net/tls.hpp>
 #include <ringmux/wire/fields.hpp>
 #include <ringmux/wire/stage.hpp>
 
@@ -22,6 +26,16 @@ enum class spread : std::uint8_t {
 struct backoff {
   duration first = std::chrono::milliseconds(10);
   duration longest = std::chrono::seconds(1);
+};
+
+/// What a pool does for a call that is idempotent. All attempts share the call's one deadline.
+struct retries {
+  /// How often it is sent again after its connection was lost.
+  unsigned most = 2;
+  /// If it has no reply after this long, it is also sent to a second endpoint, and the first reply wins.
+  duration hedge_after = forever;
+  /// Retries and hedges together are at most this share of the recent idempotent calls, beyond one a second.
+  double budget = 0.1;
 };
 
 /// What a channel does when its queue of unread pushes is full.
@@ -75,6 +89,12 @@ struct pool_options {
   duration heartbeat_timeout = forever;
   /// Leases that exist at once. Past it, `lease` fails as `overloaded`.
   std::size_t max_leases = 1024;
+  /// Empty for plain text, unless an address begins with tls://.
+  ringmux::tls tls{};
+  std::shared_ptr<ringmux::observer> observer{};
+  ringmux::retries retries{};
+  /// A connection is replaced at up to a fifth before this age, so that new servers behind one address get calls.
+  duration max_connection_age = forever;
 };
 
 /// Those that `pool_options` also has mean the same.
@@ -102,17 +122,18 @@ struct channel_options {
   duration dead_peer_timeout = detail::default_dead_peer_timeout;
   duration heartbeat_interval = detail::default_heartbeat_interval;
   duration heartbeat_timeout = forever;
+  ringmux::tls tls{};
+  std::shared_ptr<ringmux::observer> observer{};
 };
 
-/// Totals since the pool or channel was made.
-struct client_stats {
-  std::uint64_t connections_opened = 0;
-  std::uint64_t connections_closed = 0;
-  /// Replies that came after their call had timed out or been cancelled.
-  std::uint64_t late_replies = 0;
-  /// Replies to no request, or second replies.
-  std::uint64_t stray_replies = 0;
-  std::uint64_t dropped_pushes = 0;
+/// For one call on a pool. Trivially copyable, which keeps it safe inside `co_await` on GCC 12.
+struct call_options {
+  /// The pool's, if none is given.
+  std::optional<duration> timeout{};
+  /// Running the request twice does no harm, so it may be retried and hedged.
+  bool idempotent = false;
+  /// Calls with the same key go to the same endpoint, as long as that accepts connections.
+  std::optional<std::string_view> key{};
 };
 
 }  // namespace ringmux

@@ -2,26 +2,26 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <ringmux/core/future_state.hpp>
 #include <ringmux/reactor/timer_queue.hpp>
 #include <ringmux/wire/codec.hpp>
-#include <variant>
 
 namespace ringmux::detail {
 
 class shard;
 class shard_channel;
+struct call_extras;
+
+struct extras_deleter {
+  void operator()(call_extras* extras) const noexcept;
+};
 
 enum class operation_kind : std::uint8_t { call, send, next, ready, close };
 
 /// The engine's half of an operation. It is its own deadline timer.
 class pending_call : public timer, public list_hook<pending_call> {
  public:
-  struct unbound {
-    shard* owner;
-    bytes frame;
-  };
-
   struct binding {
     shard_channel* channel;
     std::uint64_t id;
@@ -36,24 +36,56 @@ class pending_call : public timer, public list_hook<pending_call> {
   [[nodiscard]] bool is_request() const noexcept {
     return kind == operation_kind::call || kind == operation_kind::send;
   }
-  [[nodiscard]] binding* bound() noexcept { return std::get_if<binding>(&place); }
-  [[nodiscard]] bytes& frame() noexcept { return std::get_if<unbound>(&place)->frame; }
 
-  operation_kind kind;
-  bool is_own = false;  // a handshake's or a heartbeat, which belongs to one connection
+  /// A request is either bound, or has its frame.
+  [[nodiscard]] binding* bound() noexcept { return is_bound_ ? &place_.bound : nullptr; }
+  [[nodiscard]] bytes& frame() noexcept { return place_.unbound.frame; }
+
+  void set_bound(const binding& to) noexcept {
+    if (!std::exchange(is_bound_, true)) std::destroy_at(&place_.unbound);
+    std::construct_at(&place_.bound, to);
+  }
+
+  void set_unbound(shard& owner, bytes frame = {}) noexcept {
+    if (std::exchange(is_bound_, false)) std::construct_at(&place_.unbound);
+    place_.unbound.owner = &owner;
+    place_.unbound.frame = std::move(frame);
+  }
+
   duration timeout;
-  time_point due;  // set only for the way from another thread
-  std::variant<unbound, binding> place;
+  time_point bound_at;  // on the way from another thread, when it was made
+  std::unique_ptr<call_extras, extras_deleter> extras;
+  operation_kind kind;
+  bool is_own = false;  // a handshake's, a heartbeat or a hedge, which belongs to one connection
+  bool is_idempotent = false;
 
  protected:
-  pending_call(operation_kind what, duration longest) noexcept : kind(what), timeout(longest) {}
-  ~pending_call() = default;
+  pending_call(operation_kind what, duration longest) noexcept : timeout(longest), kind(what) {}
+  ~pending_call() {
+    if (!is_bound_) std::destroy_at(&place_.unbound);
+  }
 
   void cancel_call() noexcept;
 
  private:
   void expire() noexcept final;
   [[nodiscard]] shard& owner() noexcept;
+
+  struct waiting {
+    shard* owner;
+    bytes frame;
+  };
+
+  // Not a variant, whose index would add a word to every call in flight.
+  union place {
+    place() noexcept : unbound{} {}
+    ~place() {}
+    waiting unbound;
+    binding bound;
+  };
+
+  bool is_bound_ = false;
+  place place_;
 };
 
 /// An operation of kind `call`.

@@ -15,12 +15,19 @@ using log_sink = std::function<void(std::string_view line)>;
 /// 20 lines a second get through; the next one that does says how many were left out.
 void set_log_sink(log_sink sink);
 
+/// Lets log lines quote what a peer sent, which may be private. It is off by default; a caller's `error` always may.
+void set_log_payloads(bool shown) noexcept;
+
 /// How many failures in this process nobody was left to hear, because their future had been dropped.
 [[nodiscard]] std::uint64_t unheard_failures() noexcept;
 
 namespace detail {
 
 void log(std::string_view line) noexcept;
+
+/// The error's message, without what it quotes of a peer.
+[[nodiscard]] std::string loggable(const error& cause);
+
 void log_unheard(const error& cause) noexcept;
 
 }  // namespace detail

@@ -126,9 +126,10 @@ class handler_of final : public request_handler {
 
   static void respond_with_error(responder& connection, ticket request, std::string_view frame,
                                  const error& cause) noexcept {
+    connection.note_failure(cause);
     try {
       if (!is_answered(connection, frame)) {
-        log(fmt::format("a one-way request from {} failed: {}", connection.caller().address(), cause.cause()));
+        log(fmt::format("a one-way request from {} failed: {}", connection.caller().address(), loggable(cause)));
         return connection.stay_silent(request);
       }
       if constexpr (encodes_errors<P>) {
@@ -156,12 +157,12 @@ class handler_of<P, Handler>::running final : public task_root, public pooled {
     made->task_ = invoke(owner.handler_, made->decoded_, connection);
     auto& promise = made->task_.promise();
     running& started = *made.release();
-    connection.on_handler_start(started, started.size_);
+    started.run_ = connection.on_handler_start(started, frame.data.size());
     started.task_root::start(promise, *current_scheduler);
   }
 
   running(responder& connection, ticket request, const frame_view& frame, request_type decoded)
-      : connection_(connection), request_(request), size_(frame.data.size()), decoded_(std::move(decoded)) {
+      : connection_(connection), request_(request), decoded_(std::move(decoded)) {
     if constexpr (encodes_errors<P> || knows_answered<P> || encodes_reply<P, typename unwrapped<outcome_type>::type>)
       frame_ = frame.keep();
   }
@@ -181,14 +182,14 @@ class handler_of<P, Handler>::running final : public task_root, public pooled {
       }
     }
     responder& connection = connection_;
-    const std::size_t size = size_;
+    const handler_run run = run_;
     std::default_delete<running>()(this);
-    connection.on_handler_end(size);
+    connection.on_handler_end(run, how);
   }
 
   responder& connection_;
   ticket request_;
-  std::size_t size_;
+  handler_run run_;
   bytes frame_;
   request_type decoded_;
   outcome_type task_;

@@ -4,6 +4,8 @@
 #include <any>
 #include <cstddef>
 #include <functional>
+#include <ringmux/core/observer.hpp>
+#include <ringmux/net/tls.hpp>
 #include <ringmux/server/peer.hpp>
 #include <ringmux/wire/stage.hpp>
 
@@ -33,6 +35,11 @@ struct server_options {
   duration stall_timeout = std::chrono::seconds(30);
   /// A connection is dropped when the client's machine has answered nothing for this long.
   duration dead_peer_timeout = detail::default_dead_peer_timeout;
+  /// Empty for plain text.
+  ringmux::tls tls{};
+  /// For the TLS handshake.
+  duration handshake_timeout = std::chrono::seconds(10);
+  std::shared_ptr<ringmux::observer> observer{};
 };
 
 }  // namespace ringmux

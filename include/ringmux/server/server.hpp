@@ -5,6 +5,7 @@
 #include <ringmux/reactor/runtime.hpp>
 #include <ringmux/server/handler.hpp>
 #include <ringmux/server/options.hpp>
+#include <ringmux/server/stats.hpp>
 #include <string>
 #include <string_view>
 
@@ -33,6 +34,9 @@ class [[nodiscard]] server {
 
   /// How many connections it has now.
   [[nodiscard]] std::size_t connections() const;
+
+  /// A snapshot, which any thread may take.
+  [[nodiscard]] server_stats stats() const;
 
   /// Any thread. Stops accepting and reading, answers the requests that it has read, and closes each connection once
   /// its replies are out. At `time_limit` it cancels the handlers, closes what is left, and fails as `timed_out`.

@@ -1,0 +1,120 @@
+// Choosing among the endpoints.
+#include "client/balancer.hpp"
+
+#include <algorithm>
+
+#include "client/key_hash.hpp"
+#include "client/shard.hpp"
+
+namespace ringmux::detail {
+namespace {
+
+/// How long a call would take there, more or less. An endpoint with no latency yet is taken to be like its rival.
+double cost_of(const endpoint& judged, const endpoint& rival) noexcept {
+  const bool both_known = judged.condition().latency() > 0 && rival.condition().latency() > 0;
+  return static_cast<double>(judged.in_flight() + 1) * (both_known ? judged.condition().latency() : 1);
+}
+
+}  // namespace
+
+std::uint64_t balancer::draw() noexcept { return mixed(random_ += 0x9e3779b97f4a7c15); }
+
+/// The members in good standing; or else those that do not refuse; or else all of them.
+const std::vector<endpoint*>& balancer::usable() noexcept {
+  if (!usable_.empty()) [[likely]]
+    return usable_;
+  next_probe_ = never;
+  for (int standard = 2; standard >= 0 && usable_.empty(); --standard) {
+    for (const auto& each : std::span(endpoints_).first(members_)) {
+      const bool reachable = each->refusal() == nullptr;
+      if (reachable) next_probe_ = std::min(next_probe_, each->condition().probe_at());
+      if (standard == 0 || (reachable && (standard == 1 || !each->condition().is_ejected())))
+        usable_.push_back(each.get());
+    }
+  }
+  return usable_;
+}
+
+shard_channel* balancer::choose_among_many(const endpoint* shunned) noexcept {
+  note_use();
+  const std::vector<endpoint*>& candidates = usable();
+  if (candidates.empty()) return nullptr;
+  if (next_probe_ <= shard_.recently() && shunned == nullptr) [[unlikely]] {
+    if (shard_channel* probe = choose_probe()) return probe;
+  }
+  const std::size_t count = candidates.size();
+  if (count == 1) return candidates.front()->choose();
+
+  // Of 64 random bits, 24 go to each draw and 16 to the choice between them.
+  const std::uint64_t bits = draw();
+  const std::size_t at = ((bits & 0xffffff) * count) >> 24;
+  endpoint* first = candidates[at];
+  endpoint* second = candidates[(at + 1 + ((((bits >> 24) & 0xffffff) * (count - 1)) >> 24)) % count];
+  for (const auto& [judged, rival] : {std::pair(first, second), std::pair(second, first)}) {
+    if (judged->condition().is_ejected() || !judged->condition().lags_behind(rival->condition())) continue;
+    eject(*judged);
+    return choose_among_many(shunned);
+  }
+  // By chance rather than by rule, so that the slower one still gets enough calls to show when it has recovered.
+  const double first_cost = cost_of(*first, *second);
+  const double second_cost = cost_of(*second, *first);
+  const double chance = static_cast<double>(bits >> 48) / 0x10000;
+  const double weight = first_cost * first_cost;
+  if (first == shunned || (second != shunned && chance * (weight + (second_cost * second_cost)) < weight))
+    std::swap(first, second);
+
+  if (shard_channel* channel = first->choose()) return channel;
+  if (shard_channel* channel = second != shunned ? second->choose() : nullptr) return channel;
+  for (endpoint* other : candidates) {
+    if (other->connections() == 0) continue;
+    if (shard_channel* channel = other->choose()) return channel;
+  }
+  return nullptr;
+}
+
+shard_channel* balancer::choose_probe() noexcept {
+  const time_point now = shard_.recently();
+  for (const auto& each : std::span(endpoints_).first(members_)) {
+    if (each->condition().probe_at() > now || each->refusal() != nullptr) continue;
+    if (shard_channel* channel = each->choose()) {
+      each->condition().on_probe(now);
+      on_change();
+      return channel;
+    }
+  }
+  return nullptr;
+}
+
+void balancer::eject(endpoint& ejected) noexcept {
+  ejected.condition().eject(shard_.recently());
+  ejected.counters().ejections.add();
+  on_change();
+}
+
+void balancer::on_failing(endpoint& failing) noexcept {
+  const auto stands_in = [&failing](const endpoint* other) {
+    return other != &failing && !other->condition().is_ejected();
+  };
+  if (!failing.condition().is_ejected() && std::ranges::any_of(usable(), stands_in)) eject(failing);
+}
+
+endpoint* balancer::owner_of(std::uint64_t key) noexcept {
+  note_use();
+  endpoint* best = nullptr;
+  for (const auto& each : std::span(endpoints_).first(members_))
+    if (each->refusal() == nullptr && (best == nullptr || score_of(key, each->hash()) > score_of(key, best->hash())))
+      best = each.get();
+  return best;
+}
+
+const error* balancer::refusal() noexcept { return members_ == 0 ? no_members_.get() : usable().front()->refusal(); }
+
+void balancer::ensure_connected() noexcept {
+  note_use();
+  if (only_ != nullptr) return only_->ensure_connected();
+  const std::vector<endpoint*>& candidates = usable();
+  if (!candidates.empty() && std::ranges::none_of(candidates, &endpoint::is_dialling))
+    candidates[draw() % candidates.size()]->ensure_connected();
+}
+
+}  // namespace ringmux::detail

@@ -1,0 +1,31 @@
+// A clock that is cheap enough to ask for every call.
+#pragma once
+
+#include "reactor/reactor.hpp"
+
+namespace ringmux::detail {
+
+/// Keeps its reading until the core next sends, which it does after each batch and before it sleeps.
+class batch_clock final : job {
+ public:
+  explicit batch_clock(reactor& core) noexcept : core_(core) {}
+
+  [[nodiscard]] time_point now() noexcept {
+    if (!linked()) [[unlikely]] {
+      now_ = core_.io().now();
+      core_.before_sending(*this);
+    }
+    return now_;
+  }
+
+  /// Must come, on its core, before it is destroyed elsewhere.
+  void forget() noexcept { unlink(); }
+
+ private:
+  void run() noexcept override {}
+
+  reactor& core_;
+  time_point now_;
+};
+
+}  // namespace ringmux::detail
