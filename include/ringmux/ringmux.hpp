@@ -13,6 +13,7 @@
 #include <ringmux/core/scope.hpp>
 #include <ringmux/core/task.hpp>
 #include <ringmux/core/text.hpp>
+#include <ringmux/net/tls.hpp>
 #include <ringmux/protocols/seq.hpp>
 #include <ringmux/reactor/blocking.hpp>
 #include <ringmux/reactor/cores.hpp>

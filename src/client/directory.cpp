@@ -11,13 +11,11 @@ roster::roster(const endpoints& given, const ringmux::tls& security)
     : is_name(given.is_name()), refresh(given.refresh()) {
   require_positive("refresh", refresh);
   std::unordered_set<std::string> seen;
-  ringmux::tls for_all = security;  // loading the system's roots takes long, so the default is made only once
   for (const std::string& written : given.addresses()) {
     address where = address::parse(written);
     if (!where.is_unix() && (where.port == 0 || where.host.empty()))
       throw setup_error(fmt::format("cannot call \"{}\": a client needs the server's host and port", where.text));
-    ringmux::tls used = tls_for_client(where.secure ? for_all : security, where);
-    if (where.secure) for_all = used;
+    ringmux::tls used = tls_for_client(security, where);
     if (seen.insert(where.text).second) destinations.push_back({std::move(where), std::move(used)});
   }
   description = destinations.empty() ? "no endpoint" : destinations.front().where.text;

@@ -37,14 +37,14 @@ void server_shard::adopt(socket_handle accepted, std::uint64_t id) noexcept {
 }
 
 task<> server_shard::secure_and_open(stream_ptr plain, place held, std::uint64_t id) {
-  const std::string client = to_string(plain->peer_address());
   const server_options& options = settings_->options;
   result<stream_ptr> link = co_await secure_as_server(core_, std::move(plain), options.tls, options.handshake_timeout);
   if (link) {
     run_callback([&] { open(std::move(*link), std::move(held), id); });
   } else {
     refused_.add();
-    log(fmt::format("closing the connection from {}: {}", client, loggable(link.error())));
+    // One that left without a word was probably a health check.
+    if (link.error().kind() != errc::disconnected) log(link.error().cause());
   }
 }
 

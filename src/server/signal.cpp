@@ -49,6 +49,7 @@ class signal_wait final : public outcome_state<int>, resident {
  public:
   void begin(scheduler& core) {
     set_home(core);
+    set_heard();  // that no signal came is no loss
     const std::scoped_lock lock(handlers_mutex);
     if (waits == slots.size()) throw setup_error("too many futures of wait_for_signal are pending: share one");
     if (!core.admit(*this)) throw setup_error("cannot wait for a signal on a runtime that is stopping");

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <ringmux/core/text.hpp>
-#include <system_error>
 
 #include "wire/pipeline_runner.hpp"
 
@@ -148,7 +147,7 @@ void connection::on_input_ended(int error) noexcept {
 
 std::optional<error> connection::cause_of_end() const {
   if (const int number = read_error_ != 0 ? read_error_ : write_error_; number != 0)
-    return error(errc::disconnected, std::generic_category().message(number));
+    return error(errc::disconnected, stream_->describe(number));
   if (cutter_.held() == 0) return std::nullopt;
   return error(errc::disconnected, "the peer closed it in the middle of a frame");
 }

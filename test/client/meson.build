@@ -11,8 +11,12 @@ on_every_driver += {
     ],
     dependencies: test_main_dep,
   ),
+  'metrics': executable('metrics_test', 'metrics_test.cpp', dependencies: test_main_dep),
   'stress': executable('stress_test', 'stress_test.cpp', dependencies: test_main_dep),
 }
+
+# Simulated, so the driver plays no part.
+test('fleet', executable('fleet_test', 'fleet_test.cpp', dependencies: test_main_dep), timeout: 120)
 
 # It replaces the allocator, as sanitizers do.
 if get_option('b_sanitize') == 'none'
