@@ -2,7 +2,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <ringmux/client/pending_call.hpp>
+
+#include "client/push_queue.hpp"
 
 namespace ringmux::detail {
 
@@ -15,14 +18,14 @@ class next_state final : public operation_state<bytes> {
   next_state& operator=(const next_state&) = delete;
   ~next_state() override;
 
-  void store_entry(result<bytes> entry) noexcept {
-    set_value(std::move(entry));
-    holds_entry_ = true;
+  void store_entry(numbered_push given) noexcept {
+    set_value(std::move(given.entry));
+    number_ = given.number;
   }
 
  private:
   std::weak_ptr<shard> channel_;
-  bool holds_entry_ = false;
+  std::optional<std::uint64_t> number_;
 };
 
 }  // namespace ringmux::detail

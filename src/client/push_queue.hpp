@@ -1,6 +1,7 @@
 // The pushes and lost connections that a channel's user has not yet heard of.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <ringmux/core/bytes.hpp>
 #include <ringmux/core/result.hpp>
@@ -8,6 +9,11 @@
 #include "client/settings.hpp"
 
 namespace ringmux::detail {
+
+struct numbered_push {
+  std::uint64_t number;
+  result<bytes> entry;
+};
 
 class push_queue {
  public:
@@ -25,7 +31,7 @@ class push_queue {
   /// Returns how many entries were dropped to make room.
   std::size_t push_back(result<bytes> entry) {
     bytes_ += size_of(entry);
-    entries_.push_back(std::move(entry));
+    entries_.push_back({pushed_++, std::move(entry)});
     std::size_t dropped = 0;
     for (; !keeps_all_ && entries_.size() > 1 &&
            (entries_.size() > bounds_.max_unread_pushes || bytes_ > bounds_.max_unread_bytes);
@@ -34,15 +40,17 @@ class push_queue {
     return dropped;
   }
 
-  void push_front(result<bytes> entry) {
-    bytes_ += size_of(entry);
-    entries_.push_front(std::move(entry));
+  /// Returns an entry to its place.
+  void put_back(numbered_push unread) {
+    bytes_ += size_of(unread.entry);
+    const auto place = std::ranges::lower_bound(entries_, unread.number, {}, &numbered_push::number);
+    entries_.insert(place, std::move(unread));
   }
 
-  result<bytes> pop_front() noexcept {
-    result<bytes> oldest = std::move(entries_.front());
+  numbered_push pop_front() noexcept {
+    numbered_push oldest = std::move(entries_.front());
     entries_.pop_front();
-    bytes_ -= size_of(oldest);
+    bytes_ -= size_of(oldest.entry);
     return oldest;
   }
 
@@ -50,7 +58,8 @@ class push_queue {
   static std::size_t size_of(const result<bytes>& entry) noexcept { return entry ? entry->size() : 0; }
 
   const channel_settings& bounds_;
-  std::deque<result<bytes>, block_allocator<result<bytes>>> entries_;
+  std::deque<numbered_push, block_allocator<numbered_push>> entries_;
+  std::uint64_t pushed_ = 0;
   std::size_t bytes_ = 0;
   bool keeps_all_ = false;
 };

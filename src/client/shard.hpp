@@ -55,8 +55,8 @@ class shard final : resident {
   void expire(pending_call& operation) noexcept;
   void hedge(pending_call& call) noexcept;
 
-  /// Puts an unread push back at the front.
-  void unread(result<bytes> entry) noexcept;
+  /// Puts an unread push back in its place.
+  void unread(numbered_push entry) noexcept;
 
   // The rest is for the shard's endpoint and channels.
 
@@ -109,10 +109,10 @@ class shard final : resident {
   void start_slowly(pending_call& operation, frame_encoder encode) noexcept;
   void start_from_afar(pending_call& operation) noexcept;
   void receive_arrivals() noexcept;
-  void admit(pending_call& operation) noexcept;
+  void admit(pending_call& operation, bool must_queue = false) noexcept;
   void refuse(pending_call& operation, const error& cause) noexcept;
   void turn_away(pending_call& request, const error& cause) noexcept;
-  void admit_request(pending_call& request) noexcept;
+  void admit_request(pending_call& request, bool must_queue) noexcept;
   [[gnu::always_inline]] void bind(shard_channel& channel, pending_call& request, frame_encoder encode) noexcept {
     // The user's encoder or stage may make a call of its own, which must not write into the middle of this frame.
     const flag_guard guard(encoding_);
@@ -163,6 +163,7 @@ class shard final : resident {
   phase phase_ = phase::unused;
   bool encoding_ = false;
   bool in_hook_ = false;
+  bool gave_way_ = false;
   bool any_keyed_ = false;
   task_group tasks_;
   backlog backlog_;

@@ -58,6 +58,7 @@ void shard::end_released(pending_call& operation, const error& cause) noexcept {
 }
 
 void shard::end_queued(pending_call& request, const error& cause) noexcept {
+  if (settings_.stop_on_failure()) receive_arrivals();
   pending_call* const behind = settings_.stop_on_failure() ? backlog_.after(request) : nullptr;
   backlog_.remove(request);
   end_released(request, cause);
@@ -73,6 +74,7 @@ void shard::stop_those_behind(pending_call& failed, const error& cause) noexcept
   if (!settings_.stop_on_failure() || phase_ >= phase::closed || failed.is_own) return;
   shard_channel& channel = *failed.bound()->channel;
   if (!channel.is_closed()) channel.unbind_from(failed.bound()->place.position);
+  receive_arrivals();
   cancel_backlog_from(backlog_.front(), cause);
 }
 

@@ -30,9 +30,9 @@ void shard::begin_observing(pending_call& request) noexcept {
 }
 
 void shard::end_extras(pending_call& request, const error* failure) noexcept {
+  drop_hedge(*request.extras);
   const std::unique_ptr<call_extras, extras_deleter> extras = std::move(request.extras);
   if (extras->armed()) core_.timers().cancel(*extras);
-  drop_hedge(*extras);
   if (!extras->observed) return;
   const pending_call::binding* bound = request.bound();
   options().observer->on_call_end({.token = extras->token,

@@ -8,19 +8,20 @@ namespace ringmux::detail {
 
 next_state::~next_state() {
   set_heard();
-  if (!holds_entry_ || taken()) return;
+  if (!number_ || taken()) return;
   std::shared_ptr<shard> channel = channel_.lock();
   if (!channel) return;
   scheduler& core = channel->core().jobs();
+  numbered_push unread{*number_, std::move(*value())};
   if (core.is_current()) {
-    channel->unread(std::move(*value()));
+    channel->unread(std::move(unread));
   } else {
-    core.post_function([channel = std::move(channel), entry = std::move(*value())] { channel->unread(entry); });
+    core.post_function([channel = std::move(channel), unread = std::move(unread)] { channel->unread(unread); });
   }
 }
 
-void shard::unread(result<bytes> entry) noexcept {
-  pushes_->push_front(std::move(entry));
+void shard::unread(numbered_push entry) noexcept {
+  pushes_->put_back(std::move(entry));
   advance_soon();
 }
 

@@ -49,15 +49,17 @@ void shard::start_from_afar(pending_call& operation) noexcept {
 }
 
 void shard::receive_arrivals() noexcept {
+  // A stage commits what it is given, so an arrival must first meet its deadline, and a cancel that is behind it in the
+  // mailbox. And a failure must find those behind it in the backlog.
   backlog_.take_arrivals([this](pending_call& operation) {
     if (operation.timeout != forever)
       core_.timers().set_at(operation, later(operation.bound_at, operation.timeout), operation.timeout / 1024);
-    admit(operation);
+    admit(operation, !options().pipeline.empty() || settings_.stop_on_failure());
   });
   if (!awaiting_room_.empty()) advance_soon();
 }
 
-void shard::admit(pending_call& operation) noexcept {
+void shard::admit(pending_call& operation, bool must_queue) noexcept {
   if (phase_ == phase::unused) {
     phase_ = core_.jobs().admit(*this) ? phase::running : phase::stopped;
     if (phase_ == phase::running) balancer_.reload();
@@ -66,7 +68,7 @@ void shard::admit(pending_call& operation) noexcept {
   switch (operation.kind) {
     case operation_kind::call:
     case operation_kind::send:
-      return admit_request(operation);
+      return admit_request(operation, must_queue);
     case operation_kind::ready:
       if (is_closing()) return end_released(operation, ended(phase_));
       if (awaiting_room_.empty() && room() > 0) return end_well(operation);
@@ -90,16 +92,16 @@ void shard::turn_away(pending_call& request, const error& cause) noexcept {
   refuse(request, cause);
 }
 
-void shard::admit_request(pending_call& request) noexcept {
+void shard::admit_request(pending_call& request, bool must_queue) noexcept {
   if (is_closing()) return turn_away(request, ended(phase_));
   if (request.is_idempotent) prepare_to_repeat(request);
   const bool has_key = request.extras && request.extras->key;
-  const bool is_next = backlog_.empty() && !encoding_;
+  const bool is_next = backlog_.empty() && !encoding_ && !must_queue;
   if (shard_channel* channel = is_next && !has_key ? balancer_.choose() : nullptr)
     return bind_encoded(*channel, request);
   if (fails_at_once(request)) return turn_away(request, *balancer_.refusal());
   backlog_.push_back(request);
-  if (encoding_ || has_key) advance_soon();
+  if (encoding_ || has_key || must_queue) advance_soon();
 }
 
 void shard::reload_endpoints() noexcept {
@@ -138,6 +140,11 @@ std::size_t shard::room() noexcept {
 
 /// Moves on whatever waited for room, for a connection, or for the channels to be idle.
 void shard::advance() {
+  // Timers that are due run after this job. A request that one of them ends must not have reached a stage by then.
+  const bool timers_first =
+      !options().pipeline.empty() && !backlog_.empty() && core_.timers().next() <= core_.io().now();
+  gave_way_ = timers_first && !gave_way_;
+  if (gave_way_) return advance_soon();
   while (pending_call* request = backlog_.front()) {
     const call_extras* extras = request->extras.get();
     if (extras != nullptr && extras->key) {

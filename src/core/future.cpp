@@ -1,6 +1,8 @@
 #include <ringmux/core/event.hpp>
 #include <ringmux/core/future.hpp>
 
+#include "core/interruption.hpp"
+
 namespace ringmux::detail {
 
 void future_state::cancel() noexcept {
@@ -68,12 +70,30 @@ void refuse_to_block_a_reactor() {
         "get() would block a reactor's thread, which may be the one that has to do the work: co_await it");
 }
 
-void block_until_done(future_state& state) noexcept {
+constinit thread_local interruption* interruption::current = nullptr;
+
+bool block_until_done(future_state& state) noexcept {
   struct sleeper final : waiter {
-    void notify(wake /*when*/) noexcept override { woken.set(); }
+    void notify(wake /*when*/) noexcept override {
+      if (interruptible) woken.set();
+      notified.set();
+    }
+    bool interruptible = interruption::current != nullptr;
     event woken;
+    event notified;
   } sleeping;
-  if (state.subscribe(sleeping)) sleeping.woken.wait();
+  if (!state.subscribe(sleeping)) return true;
+  if (sleeping.interruptible) {
+    interruption::current->wait_for(sleeping.woken);
+    if (state.unsubscribe(sleeping)) return false;
+  }
+  sleeping.notified.wait();
+  return true;
+}
+
+error interrupted() {
+  return error(errc::cancelled, "get() gave up, because the task that runs this function is being dropped")
+      .of_unknown_work();
 }
 
 void run_callback(function_ref<void()> function) noexcept {

@@ -21,8 +21,11 @@ void task_root::start_soon(task_promise_base& task, scheduler& home) noexcept {
 }
 
 void task_root::settle() noexcept {
-  if (running_ || pinned_) return;
-  running_ = true;  // the task's destructors may try to cancel it again
+  if (std::exchange(running_, true)) return;  // and so the task's destructors cannot cancel it again
+  if (dependant_ != nullptr && !dependant_->try_stop()) {
+    running_ = false;
+    return;
+  }
   on_end(ended_ ? ending::finished : ending::cancelled);
 }
 
@@ -33,18 +36,9 @@ void task_root::cancel() noexcept {
 
 bool task_root::cancel_now() noexcept {
   const bool gone = !running_;
-  if (gone) pinned_ = false;
+  if (gone) dependant_ = nullptr;
   cancel();
   return gone;
-}
-
-void task_root::unpin(std::coroutine_handle<> suspended) noexcept {
-  pinned_ = false;
-  if (cancel_wanted_) {
-    settle();
-  } else {
-    resume(suspended);
-  }
 }
 
 void task_root::on_final_suspend() noexcept {

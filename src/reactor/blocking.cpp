@@ -2,6 +2,7 @@
 #include <ringmux/core/event.hpp>
 #include <ringmux/reactor/blocking.hpp>
 
+#include "core/interruption.hpp"
 #include "reactor/reactor_set.hpp"
 
 namespace ringmux::detail {
@@ -19,16 +20,25 @@ class worker_awaiter::trip final : public pooled {
 
   void depart() { set_->world().run_on_worker(outward_, host::errand::user_code); }
 
+  bool try_withdraw() noexcept {
+    withdrawn_ = withdrawn_ || !claimed_.exchange(true, std::memory_order_acq_rel);
+    return withdrawn_;
+  }
+
   void abandon() noexcept {
     awaiter_ = nullptr;
-    if (claimed_.exchange(true, std::memory_order_acq_rel)) finished_.wait();
+    if (try_withdraw()) return;
+    interruption_.raise();
+    finished_.wait();
   }
 
  private:
   void work() {
     if (!claimed_.exchange(true, std::memory_order_acq_rel)) {
       const reactor_set::worker_mark mark(set_);
+      interruption* const outer = std::exchange(interruption::current, &interruption_);
       function_();
+      interruption::current = outer;
       finished_.set();
     }
     if (!home_.post(homeward_)) std::default_delete<trip>()(this);
@@ -38,7 +48,7 @@ class worker_awaiter::trip final : public pooled {
     const std::unique_ptr<trip> self(this);
     if (awaiter_ == nullptr) return;
     awaiter_->trip_ = nullptr;
-    root_.unpin(waiting_);
+    root_.resume(waiting_);
   }
 
   worker_awaiter* awaiter_;
@@ -48,6 +58,8 @@ class worker_awaiter::trip final : public pooled {
   scheduler& home_;
   const reactor_set* set_;
   std::atomic<bool> claimed_ = false;  // by the worker to run the function, or by the task to withdraw it
+  bool withdrawn_ = false;
+  interruption interruption_;
   event finished_;
   member_job<trip, &trip::work> outward_{*this};
   member_job<trip, &trip::arrive> homeward_{*this};
@@ -57,8 +69,9 @@ void worker_awaiter::begin(task_root& root, std::coroutine_handle<> waiting) {
   auto made = std::make_unique<trip>(*this, root, waiting);
   made->depart();
   trip_ = made.release();
-  root.pin();
 }
+
+bool worker_awaiter::try_withdraw() noexcept { return trip_ == nullptr || trip_->try_withdraw(); }
 
 worker_awaiter::~worker_awaiter() {
   if (trip_ != nullptr) trip_->abandon();

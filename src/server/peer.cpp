@@ -9,7 +9,7 @@ namespace ringmux {
 std::string peer::address() const { return session_->address(); }
 std::uint64_t peer::id() const noexcept { return session_->id(); }
 bool peer::is_open() const noexcept { return session_->is_open(); }
-void peer::close() const { session_->close_soon(); }
+void peer::close(duration time_limit) const { session_->close_soon(time_limit); }
 
 future<result<>> peer::push_encoded(detail::frame_encoder body) const { return session_->push(body); }
 
@@ -19,6 +19,9 @@ void* peer::find_state(const void* key, detail::function_ref<std::shared_ptr<voi
 
 namespace detail {
 namespace {
+
+/// What it takes to carry a push or wait for it, which counts too, so that tiny pushes are bounded.
+constexpr std::size_t overhead = 256;
 
 error overload(const session& full, std::size_t bound) {
   return error(errc::overloaded, fmt::format("too much is queued for {}: the bound is {} bytes", full.address(), bound))
@@ -57,8 +60,6 @@ future<result<>> session::push(frame_encoder body) {
     write_push(frame, std::move(done));
     return outcome;
   }
-  // Each also counts what it takes to carry it, so that tiny pushes are bounded too.
-  constexpr std::size_t overhead = 256;
   const std::size_t size = frame.size() + overhead;
   const std::size_t bound = settings_->options.max_queued_bytes;
   if (arriving_bytes_.fetch_add(size, std::memory_order_relaxed) >= bound) {
@@ -81,7 +82,8 @@ future<result<>> session::push(frame_encoder body) {
 void session::write_push(const bytes& frame, promise<result<>> done) noexcept {
   if (!connection_ || !connection_->takes_frames()) return done.set_value(closed_error().of_request(false));
   const std::size_t bound = settings_->options.max_queued_bytes;
-  if (connection_->queued_bytes() >= bound) return done.set_value(overload(*this, bound));
+  if (connection_->queued_bytes() + (overhead * awaiting_room_.size()) >= bound)
+    return done.set_value(overload(*this, bound));
   try {
     writer out(connection_->output(), connection_->max_frame_size());
     out.write(frame);

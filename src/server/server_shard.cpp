@@ -84,6 +84,13 @@ void server_shard::on_session_end(session& ended) noexcept {
   if (const auto& observer = settings_->options.observer) observer->on_connection_close(ended.address());
   if (sessions_.empty()) emptied_.wake_all();
   run_hook(settings_->options.on_close, ended);
+  ended_.push_back(&ended);
+  core_.jobs().schedule(bury_ended_);
+}
+
+void server_shard::bury_ended() {
+  bury_ended_.unlink();
+  for (session* each : std::exchange(ended_, {})) each->bury();
 }
 
 task<> server_shard::until_empty() {
@@ -117,6 +124,7 @@ bool server_shard::stop() noexcept {
   securing_.reset();
   disconnect_all();
   if (!tasks_.cancel_now() || in_user_code_) return false;
+  bury_ended();
   handler_.reset();
   requests_.stop();
   return true;

@@ -72,6 +72,7 @@ class server_shard final : resident {
   void evict() noexcept override { stop(); }
   task<> secure_and_open(stream_ptr plain, place held, std::uint64_t id);
   void open(stream_ptr link, place held, std::uint64_t id);
+  void bury_ended();
   task<> until_empty();
   void disconnect_all() noexcept;
   void run_hook(const std::function<void(const peer&)>& hook, const session& about) noexcept;
@@ -90,6 +91,8 @@ class server_shard final : resident {
   wait_list emptied_;
   list<session> sessions_;
   list<session, waiting_for_handlers> waiting_;
+  std::vector<session*> ended_;  // a plain handler may still be on the stack, with references to their state
+  member_job<server_shard, &server_shard::bury_ended> bury_ended_{*this};
   std::atomic<std::size_t> connections_ = 0;
 };
 

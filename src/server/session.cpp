@@ -29,7 +29,7 @@ session::session(server_shard& shard, const socket_address& address, std::uint64
 }
 
 void session::on_frame(std::string_view frame, const bytes& buffer) noexcept {
-  if (winding_down_) return;
+  if (winding_down_ || told_to_close_.load(std::memory_order_relaxed)) return;
   ticket request{};
   try {
     request = order_ ? order_->issue() : ticket{format_->read_id(frame, frame_kind::request).id};
@@ -62,7 +62,13 @@ void session::stay_silent(ticket request) noexcept {
 
 void session::fail(ticket request, const error& cause) noexcept {
   if (order_) order_->break_at(request);
-  wind_down(loggable(cause));
+  answer_the_rest_and_close(cause);
+}
+
+void session::answer_the_rest_and_close(const error& cause) noexcept {
+  if (order_ || !connection_) return wind_down(loggable(cause));
+  log(fmt::format("closing the connection from {}: {}", address_, loggable(cause)));
+  connection_->stop_input();
 }
 
 void session::write(const bytes& frame) {
@@ -108,6 +114,7 @@ void session::before_frames() noexcept {
 }
 
 void session::on_progress() noexcept {
+  if (winding_down_ && !connection_->writable()) return disconnect();
   apply_bounds();
   if (!awaiting_room_.empty() && connection_->has_room()) end_waits_for_room();
 }
@@ -126,7 +133,7 @@ void session::on_input_ended(const std::optional<error>& cause) noexcept {
   const bool worth_logging = cause && cause->kind() != errc::disconnected;
   wind_down(worth_logging ? loggable(*cause) : "");
   // After a reset, no reply can get there.
-  if (cause && !worth_logging && connection_ && connection_->was_reset()) disconnect();
+  if (connection_ && (connection_->was_reset() || !connection_->writable())) disconnect();
 }
 
 void session::on_outbound_recount(std::size_t /*count*/) noexcept {
@@ -137,11 +144,11 @@ void session::on_outbound_recount(std::size_t /*count*/) noexcept {
 void session::on_staged(const result<std::uint64_t>& outcome) noexcept {
   if (outcome) return;
   if (order_) connection_->discard_staged();
-  wind_down(loggable(outcome.error()));
+  answer_the_rest_and_close(outcome.error());
 }
 
 void session::on_inbound_failure(const frame_view& /*frame*/, const error& cause) noexcept {
-  wind_down(loggable(cause));
+  answer_the_rest_and_close(cause);
 }
 
 void session::on_inbound_recount(const frame_view& /*frame*/, std::size_t /*count*/) noexcept {
@@ -159,6 +166,7 @@ void session::disconnect() noexcept {
   winding_down_ = true;
   open_.store(false, std::memory_order_relaxed);
   connection_.reset();
+  close_limit_.reset();
   end_waits_for_room();
   end_if_done();
 }
@@ -169,16 +177,22 @@ void session::end_if_done() noexcept {
   list_hook<session>::unlink();
   list_hook<waiting_for_handlers>::unlink();
   shard_.on_session_end(*this);
-  // A plain handler may still be on the stack, with references to the peer and its state.
-  core_.post_function([self = shared_from_this()] {
-    self->states_.clear();
-    self->self_.reset();
-  });
 }
 
-void session::close_soon() {
-  core_.post_function([self = shared_from_this()] {
-    if (self->connection_) self->wind_down();
+void session::bury() noexcept {
+  const std::shared_ptr<session> self = shared_from_this();
+  states_.clear();
+  self_.reset();
+  core_.post_function([self] {});  // the engine may still be on the stack
+}
+
+void session::close_soon(duration time_limit) {
+  if (told_to_close_.exchange(true, std::memory_order_relaxed)) return;
+  core_.post_function([self = shared_from_this(), time_limit] {
+    if (!self->connection_) return;
+    self->close_limit_ = std::make_unique<decltype(close_limit_)::element_type>(*self, self->shard_.core().timers());
+    self->close_limit_->set_after(time_limit);
+    self->wind_down();
   });
 }
 

@@ -37,10 +37,13 @@ class session final : public responder,
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
   [[nodiscard]] bool is_open() const noexcept { return open_.load(std::memory_order_relaxed); }
   [[nodiscard]] future<result<>> push(frame_encoder body);
-  void close_soon();
+  void close_soon(duration time_limit);
 
   [[nodiscard]] void* find_state(const void* key, function_ref<std::shared_ptr<void>()> make);
   [[nodiscard]] const peer& caller() const noexcept override { return *self_; }
+
+  /// For a session that has ended: destroys the user's state, and lets go of itself.
+  void bury() noexcept;
 
   /// Reads on, or stops, as the bounds now allow.
   void apply_bounds() noexcept;
@@ -74,6 +77,7 @@ class session final : public responder,
 
   void write(const bytes& frame);
   void advance_order() noexcept;
+  void answer_the_rest_and_close(const error& cause) noexcept;
   void wind_down(std::string_view cause = {}) noexcept;
   void end_if_done() noexcept;
   void end_waits_for_room() noexcept;
@@ -96,7 +100,9 @@ class session final : public responder,
 
   std::string address_;
   std::uint64_t id_;
+  std::unique_ptr<member_timer<session, &session::disconnect>> close_limit_;
   std::atomic<bool> open_ = true;
+  std::atomic<bool> told_to_close_ = false;
   std::atomic<std::size_t> arriving_bytes_ = 0;
   std::vector<promise<result<>>> awaiting_room_;
   std::vector<std::pair<const void*, std::shared_ptr<void>>> states_;

@@ -98,25 +98,26 @@ TEST_CASE("a call that expires while it waits for a connection is never sent") {
   CHECK(outcome(patient.get()) == "patient");
 }
 
-TEST_CASE("a call from another thread that expires while the reactor is held up is never sent") {
-  ringmux::runtime runtime;
-  const raw_server server;
-  const ringmux::pool<seq> pool{runtime, server.address()};
-  pool.send("first");
-  const raw_socket peer = server.accept();
-  CHECK(peer.read_frame().body == "first");
-  std::atomic<bool> held = false;
-  runtime.spawn([&] {
-    held = true;
-    while (held) std::this_thread::sleep_for(1ms);
-  });
-  REQUIRE(eventually([&] { return held.load(); }));
-  auto expired = pool.call("expired", 1ms);
-  pool.send("last");
-  std::this_thread::sleep_for(5ms);
-  held = false;
-  CHECK(outcome(expired.get()) == "timed_out");
-  CHECK(peer.read_frame().body == "last");
+TEST_CASE("a request from another thread that expires or is cancelled while the reactor is held up is never sent") {
+  for (const ringmux::pipeline& stages : {ringmux::pipeline(), ringmux::pipeline{ringmux::pace{1us}}}) {
+    ringmux::runtime runtime;
+    const raw_server server;
+    const ringmux::channel<seq> link{runtime, server.address(), {.pipeline = stages}};
+    CHECK(link.send("first").get());
+    const raw_socket peer = server.accept();
+    CHECK(peer.read_frame().body == "first");
+    for (const bool cancel : {false, true}) {
+      future<result<bytes>> stale;
+      while_held_up(runtime, [&] {
+        stale = link.call("stale", cancel ? 1h : 1ms);
+        if (cancel) stale.cancel();
+        link.send("last");
+        std::this_thread::sleep_for(5ms);
+      });
+      CHECK(outcome(stale.get()) == (cancel ? "cancelled" : "timed_out"));
+      CHECK(peer.read_frame().body == "last");
+    }
+  }
 }
 
 TEST_CASE("a 10 ms deadline, set after 8 ms of computing, counts from the call") {

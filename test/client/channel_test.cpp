@@ -215,3 +215,31 @@ TEST_CASE("a send that is lost with its channel is logged") {
   ringmux::channel<seq>(runtime, server.address()).send("lost");
   CHECK(log.eventually_has("was dropped"));
 }
+
+TEST_CASE("a failure also stops what was still on its way from another thread") {
+  struct refuse_bad {
+    static bytes outbound(bytes frame) {
+      if (frame.view().ends_with("bad")) throw std::runtime_error("bad");
+      return frame;
+    }
+  };
+  scripted test({.pipeline = {refuse_bad{}}, .stop_on_failure = true});
+  std::array<future<result<>>, 2> sends;
+  while_held_up(test.runtime, [&] { sends = {test.link.send("bad"), test.link.send("fire")}; });
+  CHECK(outcome(sends[0].get()) == "failed");
+  CHECK(outcome(sends[1].get()) == "cancelled");
+}
+
+TEST_CASE("pushes whose futures are dropped, in any order or on any thread, come again in order") {
+  scripted test;
+  test.runtime.spawn([&] { return std::optional(test.link.next()); }).get().reset();
+  test.peer.write(pushes(1, 3));
+  test.round_trip();
+  test.runtime
+      .spawn([&] {
+        std::array taken{test.link.next(), test.link.next()};
+        for (auto& each : taken) each = {};
+      })
+      .get();
+  for (const char* expected : {"1", "2", "3"}) CHECK(outcome(test.link.next().get()) == expected);
+}

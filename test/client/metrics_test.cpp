@@ -133,6 +133,7 @@ TEST_CASE("the log holds nothing that a peer sent") {
   const ringmux::pool<seq> pool{runtime, server.address()};
   pool.call("a");
   const raw_socket peer = server.accept();
+  (void)peer.read_frame();
   peer.write("-ERR wrong password hunter2");
   CHECK(log.eventually_has("bad input from"));
   ringmux::detail::log_unheard(ringmux::error(errc::rejected, "wrong password hunter2"));

@@ -191,3 +191,26 @@ TEST_CASE("futures and bytes outlive their runtime") {
   CHECK(unanswered.get().error().kind() == errc::cancelled);
   CHECK_THROWS_AS(sleeping.get(), ringmux::failure);
 }
+
+TEST_CASE("callbacks and other libraries' coroutines that retry at once on a reactor still yield") {
+  ringmux::run(one_core, []() -> task<> {
+    bool stop = false;
+    int ended = 0;
+    const auto at_once = [] {
+      ringmux::promise<> ready;
+      ready.set_value();
+      return ready.get_future();
+    };
+    std::function<void()> retry = [&] { stop ? void(++ended) : at_once().then(retry); };
+    const auto loop = [&]() -> foreign_coroutine {
+      for (bool again = true; again; again = !stop) co_await at_once();
+      ++ended;
+    };
+    retry();
+    loop();
+    co_await ringmux::sleep(5ms);
+    stop = true;
+    co_await ringmux::sleep(1ms);
+    CHECK(ended == 2);
+  });
+}

@@ -192,3 +192,29 @@ TEST_CASE("a deadline around a task cancels it, and does not claim that nothing 
     CHECK(*in_time == 1);
   });
 }
+
+TEST_CASE("a join ends when its scope is dropped") {
+  ringmux::run(one_core, []() -> task<> {
+    auto dropped = std::make_unique<ringmux::scope>();
+    dropped->spawn(hold(nullptr));
+    ringmux::scope other;
+    other.spawn([&] { dropped.reset(); });
+    const std::string thrown = co_await what_is_thrown(dropped->join());
+    CHECK(contains(thrown, "was dropped"));
+  });
+}
+
+TEST_CASE("a value that has won an inner race is not lost to an outer one") {
+  ringmux::run(one_core, []() -> task<> {
+    ringmux::promise<int> inner;
+    ringmux::promise<int> outer;
+    ringmux::scope setter;
+    setter.spawn([&]() -> task<> {
+      co_await ringmux::sleep(1ms);
+      inner.set_value(1);
+      outer.set_value(2);
+    });
+    const auto first = co_await ringmux::race(ringmux::race(inner.get_future(), hold(nullptr)), outer.get_future());
+    CHECK(first.index() == 0);
+  });
+}

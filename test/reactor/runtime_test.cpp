@@ -10,6 +10,7 @@
 
 #include "reactor/cpu_quota.hpp"
 #include "support/observe.hpp"
+#include "support/raw_socket.hpp"
 
 using namespace support;
 
@@ -161,4 +162,45 @@ TEST_CASE("a cancelled task outlasts the blocking function that uses its variabl
       CHECK_FALSE(went_on);
     }
   });
+}
+
+TEST_CASE("cancelling a task that has blocking work anywhere beneath it does not block the core") {
+  ringmux::run(two_cores, []() -> task<> {
+    std::atomic<int> running = 0;
+    std::atomic<bool> released = false;
+    const auto hold = [&] {
+      for (++running; !released;) std::this_thread::sleep_for(1ms);
+    };
+    const auto hold_there = [&] { return ringmux::blocking(hold); };
+    ringmux::scope scope;
+    scope.spawn(ringmux::with_deadline(1h, ringmux::all(ringmux::blocking(hold), ringmux::on_core(1, hold_there))));
+    while (running < 2) co_await ringmux::sleep(1ms);
+    scope.cancel();
+    co_await ringmux::sleep(1ms);
+    co_await ringmux::on_core(1, [] {});
+    CHECK_FALSE(scope.empty());
+    released = true;
+    co_await scope.join();
+  });
+}
+
+TEST_CASE("dropping a runtime ends a get() in its blocking work that would wait for it for ever") {
+  const raw_server silent;
+  std::atomic<bool> waiting = false;
+  std::string seen;
+  {
+    ringmux::runtime runtime;
+    runtime
+        .spawn([&]() -> task<> {
+          const ringmux::pool<seq> pool{silent.address()};
+          co_await ringmux::blocking([&] {
+            auto reply = pool.call("a", ringmux::forever);
+            waiting = true;
+            seen = to_string(reply.get().error().kind());
+          });
+        })
+        .then([](future<> ended) { CHECK_THROWS_AS(ended.take(), ringmux::failure); });
+    REQUIRE(eventually([&] { return waiting.load(); }));
+  }
+  CHECK(seen == "cancelled");
 }

@@ -64,8 +64,8 @@ TEST_CASE("a handler that throws is logged, and the connection answers its other
   const ringmux::runtime runtime;
   const auto server = serve<seq>(runtime, any_port, take_time);
   const raw_socket client = raw_socket::connect(server.address());
-  client.write(seq_frame{1, "20"}.encoded() + seq_frame{2, "throw"}.encoded());
-  CHECK(client.read_to_end() == seq_frame{1, "20"}.encoded());
+  client.write(seq_frame{1, "20"}.encoded() + seq_frame{2, "throw"}.encoded() + seq_frame{3, "30"}.encoded());
+  CHECK(client.read_to_end() == seq_frame{1, "20"}.encoded() + seq_frame{3, "30"}.encoded());
   CHECK(contains(log.text(), "the handler threw: bang"));
 }
 
@@ -186,5 +186,65 @@ TEST_CASE("two cores may each drop a server at the same moment") {
     for (; dropped < 20; ++dropped)
       co_await ringmux::on_each_core([] { const auto server = serve<seq>(any_port, shout); });
     CHECK(dropped == 20);
+  });
+}
+
+TEST_CASE("where replies match by order, silence about a request that needs a reply closes the connection") {
+  const captured_log log;
+  const ringmux::runtime runtime;
+  const auto server = serve<in_order>(
+      runtime, any_port, [](const bytes& request) { return request == "a" ? std::nullopt : std::optional(request); });
+  const raw_socket client = raw_socket::connect(server.address());
+  client.write(in_order::frame("!one-way") + in_order::frame("first") + in_order::frame("a") + in_order::frame("b"));
+  CHECK(client.read_to_end() == in_order::frame("first"));
+}
+
+TEST_CASE("a handler may return a future, as a proxy does") {
+  const ringmux::runtime runtime;
+  const auto back = serve<seq>(runtime, any_port, shout);
+  const ringmux::pool<seq> pool{runtime, back.address()};
+  const auto front = serve<seq>(runtime, any_port, [&](const bytes& request) { return pool.call(request); });
+  CHECK(outcome(ringmux::pool<seq>(runtime, front.address()).call("a").get()) == "a!");
+}
+
+TEST_CASE("no request is handled after a handler has closed its connection") {
+  const ringmux::runtime runtime;
+  const auto server = serve<seq>(runtime, any_port, [](bytes request, const peer& from) {
+    from.close();
+    return request;
+  });
+  const raw_socket client = raw_socket::connect(server.address());
+  client.write(seq_frame{1, "wrong password"}.encoded() + seq_frame{2, "erase"}.encoded());
+  CHECK(client.read_to_end() == seq_frame{1, "wrong password"}.encoded());
+}
+
+TEST_CASE("a handler that pushes for as long as its client is there ends when that has gone") {
+  const ringmux::runtime runtime;
+  const auto server = serve<seq>(runtime, any_port, [](bytes, const peer& from) -> task<> {
+    while (from.is_open()) {
+      [[maybe_unused]] const result<> pushed = co_await from.push("news");
+      co_await ringmux::sleep(1ms);
+    }
+  });
+  raw_socket client = raw_socket::connect(server.address());
+  client.write({1, ""});
+  client.end_output();
+  CHECK(client.read_frame().body == "news");
+  client.close();
+  CHECK(eventually([&] { return server.connections() == 0; }));
+}
+
+TEST_CASE("the state of its connections is gone when a server's destructor returns") {
+  ringmux::run(one_core, []() -> task<> {
+    const auto token = std::make_shared<int>();
+    std::optional server = serve<seq>(any_port, [&](bytes request, const peer& from) {
+      from.state<std::shared_ptr<int>>() = token;
+      return request;
+    });
+    const ringmux::pool<seq> pool{server->address()};
+    const auto reply = co_await pool.call("a");
+    CHECK(token.use_count() == 2);
+    server.reset();
+    CHECK(token.use_count() == 1);
   });
 }

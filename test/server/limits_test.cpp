@@ -179,3 +179,22 @@ TEST_CASE("SIGINT and SIGTERM are caught while they are waited for, and only the
   });
   CHECK(handler_of(SIGTERM) == before);
 }
+
+TEST_CASE("tiny pushes count what it takes to wait for them, and closing gets rid of a client that does not read") {
+  ringmux::run(one_core, []() -> task<> {
+    ringmux::promise<ringmux::peer> opened;
+    const auto server = serve<seq>(
+        any_port, [](const bytes&) {},
+        {.max_queued_bytes = 33 << 20, .on_open = [&](const ringmux::peer& client) { opened.set_value(client); }});
+    const raw_socket client = raw_socket::connect(server.address());
+    const ringmux::peer target = co_await opened.get_future();
+    std::vector<future<result<>>> pushes;
+    pushes.push_back(target.push(bytes(std::string(32 << 20, 'x'))));
+    while (!pushes.back().ready()) pushes.push_back(target.push(""));
+    CHECK(pushes.size() < 5000);
+    target.close(10ms);
+    while (server.connections() > 0) co_await ringmux::sleep(1ms);
+    const auto outcomes = co_await ringmux::all(pushes);
+    CHECK(outcome(outcomes.back()) == "overloaded");
+  });
+}

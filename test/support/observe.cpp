@@ -27,6 +27,17 @@ void settle(ringmux::runtime& runtime) {
       .get();
 }
 
+void while_held_up(ringmux::runtime& runtime, const std::function<void()>& action) {
+  std::atomic<bool> held = false;
+  future<> holding = runtime.spawn([&] {
+    for (held = true; held;) std::this_thread::sleep_for(1ms);
+  });
+  REQUIRE(eventually([&] { return held.load(); }));
+  action();
+  held = false;
+  holding.get();
+}
+
 ringmux::server echo_server(const ringmux::runtime& runtime, const ringmux::server_options& options) {
   return ringmux::serve<seq>(runtime, "127.0.0.1:0", [](bytes request) { return request; }, options);
 }

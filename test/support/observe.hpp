@@ -44,6 +44,9 @@ template <class T>
 /// Returns once the runtime's first core has done what was handed to it before, and sent what that queued.
 void settle(ringmux::runtime& runtime);
 
+/// Runs `action` on this thread while the runtime's first core does nothing at all.
+void while_held_up(ringmux::runtime& runtime, const std::function<void()>& action);
+
 [[nodiscard]] ringmux::server echo_server(const ringmux::runtime& runtime, const ringmux::server_options& options = {});
 
 /// Takes the log's lines for as long as it lives.

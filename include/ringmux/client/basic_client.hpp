@@ -36,7 +36,7 @@ class basic_client {
   [[nodiscard]] future<result<>> ready(duration timeout = forever) const { return handle_.ready(timeout); }
 
   /// Refuses new calls, lets those already made end, waits until all that was sent is out, and closes. Fails if a
-  /// send failed meanwhile. At the deadline, it cancels what is left.
+  /// send failed meanwhile. At the deadline, it cancels what is left; cancelling the future does nothing.
   future<result<>> close(duration timeout = forever) const { return handle_.close(timeout); }
 
   /// A snapshot, which any thread may take.

@@ -56,11 +56,18 @@ class future {
     if (valid()) usable().cancel();
   }
 
-  /// Blocks a plain thread. On a reactor's thread it throws `setup_error` instead.
+  /// Blocks a plain thread. On a reactor's thread it throws `setup_error` instead. Inside `blocking`, it gives
+  /// up as `cancelled` if the task is being dropped, since that core is then waiting for this thread.
   T get() {
     detail::refuse_to_block_a_reactor();
-    detail::block_until_done(checked());
-    return take();
+    if (detail::block_until_done(checked())) return take();
+    cancel();
+    *this = future();
+    if constexpr (detail::is_a<T, result>) {
+      return detail::interrupted();
+    } else {
+      throw failure(detail::interrupted());
+    }
   }
 
   /// A ringmux task continues on its own core, and cancelling it cancels the future. A coroutine of another type
@@ -97,6 +104,9 @@ class future {
     return state->take();
   }
 
+  /// For ringmux's own use: lets a task wait without taking the outcome.
+  [[nodiscard]] detail::ready_awaiter until_ready() { return detail::ready_awaiter(checked()); }
+
   /// For ringmux's own use: the state, in a form that this thread may consume.
   detail::future_state& checked() {
     if (!valid()) [[unlikely]]
@@ -125,19 +135,27 @@ class future {
 
 namespace detail {
 
-/// Waits on behalf of code that is not a ringmux task. Such code never runs inside the engine's own calls.
+/// Waits on behalf of code that is not a ringmux task. Such code never runs inside the engine's own calls, and
+/// on a reactor it yields as a task does.
 class outside_waiter : public waiter, public job {
  public:
   void notify(wake when) noexcept final {
-    if (when == wake::later && current_scheduler != nullptr) {
+    if (current_scheduler != nullptr && (when == wake::later || !current_scheduler->spend())) {
       current_scheduler->schedule(*this);
     } else {
-      run();
+      proceed();
     }
   }
 
  protected:
+  virtual void proceed() noexcept = 0;
   ~outside_waiter() = default;
+
+ private:
+  void run() noexcept final {
+    current_scheduler->refill();
+    proceed();
+  }
 };
 
 }  // namespace detail
@@ -167,8 +185,9 @@ class future<T>::awaiter final : detail::task_wait {
     } else {
       outside_ = std::make_unique<outside>(waiting, std::move(runner_)).release();
       if (state.subscribe(*outside_)) return true;
-      if constexpr (!is_inline) outside_->run();
-      return !is_inline;
+      if (is_inline && (detail::current_scheduler == nullptr || detail::current_scheduler->spend())) return false;
+      outside_->notify(is_inline ? detail::wake::later : detail::wake::now);
+      return true;
     }
   }
 
@@ -179,7 +198,7 @@ class future<T>::awaiter final : detail::task_wait {
    public:
     outside(std::coroutine_handle<> waiting, Executor runner) : waiting_(waiting), runner_(std::move(runner)) {}
 
-    void run() noexcept override {
+    void proceed() noexcept override {
       Executor runner = std::move(runner_);  // the coroutine may end, and free this object, during the call
       runner.execute([waiting = waiting_] { waiting.resume(); });
     }
@@ -206,7 +225,7 @@ class future<T>::continuation final : public detail::outside_waiter, public deta
   continuation(future awaited, Executor runner, Callback callback)
       : future_(std::move(awaited)), runner_(std::move(runner)), callback_(std::move(callback)) {}
 
-  void run() noexcept override {
+  void proceed() noexcept override {
     // Shared, since some executors take only functions that can be copied.
     const std::shared_ptr<continuation> self(this, std::default_delete<continuation>(),
                                              detail::block_allocator<continuation>());

@@ -251,7 +251,8 @@ class relay final : public outcome_state<T>, job, waiter {
   }
 
   void notify(wake when) noexcept override {
-    this->set_from([this] { return local_.take(); });
+    // An outcome that nobody wants is left untaken, as it would be without the relay.
+    if (!this->dropped()) this->set_from([this] { return local_.take(); });
     local_.drop();
     this->complete(when);
   }

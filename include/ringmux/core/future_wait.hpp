@@ -49,9 +49,24 @@ class task_wait : waiter, resumer {
   courier* courier_ = nullptr;
 };
 
+class ready_awaiter final : public std::suspend_always, task_wait {
+ public:
+  explicit ready_awaiter(future_state& state) noexcept : state_(state) {}
+
+  template <class Promise>
+  bool await_suspend(std::coroutine_handle<Promise> waiting) {
+    return begin(state_, root_of(waiting), waiting);
+  }
+
+ private:
+  future_state& state_;
+};
+
 /// Throws `setup_error` on a reactor's thread, which must not block.
 void refuse_to_block_a_reactor();
 
-void block_until_done(future_state& state) noexcept;
+/// False if the wait was interrupted, which happens only on a worker.
+bool block_until_done(future_state& state) noexcept;
+[[nodiscard]] error interrupted();
 
 }  // namespace ringmux::detail

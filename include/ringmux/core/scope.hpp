@@ -36,7 +36,8 @@ class scope final : detail::resident {
     spawn(detail::task_of(std::move(function)));
   }
 
-  /// Ends when all tasks have. If one throws, or has thrown, it cancels the others and throws that exception.
+  /// Ends when all tasks have. If one throws, or has thrown, it cancels the others and throws that exception. If
+  /// the scope is dropped meanwhile, it throws a `failure` of kind `cancelled`.
   task<> join();
 
   /// Destroys every task where it is suspended, which cancels what it awaits. The scope can be used again.
@@ -46,6 +47,7 @@ class scope final : detail::resident {
 
  private:
   class child;
+  class joiner;
 
   template <class T>
   static task<> without_value(task<T> work) {
@@ -57,12 +59,12 @@ class scope final : detail::resident {
 
   void evict() noexcept override;
   void require_home(std::string_view what);
-  void on_child_end(std::exception_ptr thrown) noexcept;
+  void on_child_end(std::exception_ptr thrown, detail::wake when) noexcept;
   void report_unjoined() noexcept;
 
   detail::scheduler* home_ = nullptr;
   detail::task_group children_;
-  detail::wait_list joiners_;
+  detail::list<joiner> joiners_;
   std::exception_ptr thrown_;
 };
 

@@ -9,6 +9,16 @@ namespace ringmux::detail {
 
 class task_promise_base;
 
+/// Something that a suspended task waits for, which uses the task's frame and may take time to stop.
+class dependant {
+ public:
+  /// True if it has stopped. Otherwise it continues the task when it has.
+  virtual bool try_stop() noexcept = 0;
+
+ protected:
+  ~dependant() = default;
+};
+
 /// Only its core may use it. A derived class owns the task, and destroys it and itself in `on_end`.
 class task_root : public job, public list_hook<task_root> {
  public:
@@ -30,17 +40,16 @@ class task_root : public job, public list_hook<task_root> {
       settle();
   }
 
-  /// Destroys the task where it is suspended. One that is running goes when it suspends, and one that is pinned goes
-  /// when it is unpinned.
+  /// Destroys the task where it is suspended. One that is running goes when it suspends, and one with a dependant
+  /// goes when that has stopped.
   void cancel() noexcept;
 
-  /// As `cancel`, but blocks for what pins the task. False if the task is on the stack, and so is not gone yet.
+  /// As `cancel`, but leaves it to the destructors to block for the dependant. False if the task is on the stack, and
+  /// so is not gone yet.
   bool cancel_now() noexcept;
 
-  /// While a task is pinned, another thread is using its frame.
-  void pin() noexcept { pinned_ = true; }
-  /// Unpins, and continues `suspended` unless the task was cancelled meanwhile.
-  void unpin(std::coroutine_handle<> suspended) noexcept;
+  void set_dependant(dependant* waited_for) noexcept { dependant_ = waited_for; }
+  [[nodiscard]] bool cancel_wanted() const noexcept { return cancel_wanted_; }
 
   /// The task has reached its end.
   void on_final_suspend() noexcept;
@@ -56,10 +65,10 @@ class task_root : public job, public list_hook<task_root> {
 
   scheduler* home_ = nullptr;
   std::coroutine_handle<> task_;
+  dependant* dependant_ = nullptr;
   bool running_ = false;
   bool ended_ = false;
   bool cancel_wanted_ = false;
-  bool pinned_ = false;
 };
 
 /// Roots with one owner. A root leaves the group when it is destroyed.

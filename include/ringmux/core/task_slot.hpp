@@ -6,7 +6,7 @@
 namespace ringmux::detail {
 
 /// Cancels its task when it is destroyed or given another. What the task throws is logged. A task that cannot go at
-/// once, being on the stack or pinned, stays in `group` until it has.
+/// once, being on the stack or waiting for a worker, stays in `group` until it has.
 class task_slot {
  public:
   task_slot() = default;

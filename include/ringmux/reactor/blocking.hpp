@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <ringmux/core/dependence.hpp>
 #include <ringmux/core/launch.hpp>
 
 RINGMUX_BEGIN_COROUTINES
@@ -9,7 +10,7 @@ RINGMUX_BEGIN_COROUTINES
 namespace ringmux {
 namespace detail {
 
-/// Runs a function that does not throw on a worker thread. The awaiting task is pinned meanwhile.
+/// Runs a function that does not throw on a worker thread.
 class worker_awaiter final : public std::suspend_always {
  public:
   explicit worker_awaiter(function_ref<void()> function) noexcept : function_(function) {}
@@ -18,6 +19,9 @@ class worker_awaiter final : public std::suspend_always {
 
   /// If the task is destroyed all the same, this withdraws the function or waits for it.
   ~worker_awaiter();
+
+  /// True if the function is not running, and never will.
+  [[nodiscard]] bool try_withdraw() noexcept;
 
   template <class Promise>
   void await_suspend(std::coroutine_handle<Promise> waiting) {
@@ -37,7 +41,11 @@ template <class Function, class T = std::invoke_result_t<Function&>>
 task<T> run_on_worker(Function function) {
   outcome_state<T> outcome;
   const auto work = [&] { outcome.set_from(function); };
-  co_await worker_awaiter(work);
+  worker_awaiter trip(work);
+  dependence on_trip([&trip] { return trip.try_withdraw(); });
+  co_await on_trip.begin();
+  co_await trip;
+  co_await on_trip.end();
   co_return outcome.take();
 }
 

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <ringmux/core/combine.hpp>
+#include <ringmux/core/dependence.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,7 +32,14 @@ namespace detail {
 template <class T>
 task<T> run_on_core(std::size_t core, task<T> work) {
   child_task<T> child(scheduler_of_core(core), std::move(work));
-  co_return co_await child.end();
+  dependence on_child([&child] {
+    child.end().cancel();
+    return child.end().ready();
+  });
+  co_await on_child.begin();
+  co_await child.end().until_ready();
+  co_await on_child.end();
+  co_return child.end().take();
 }
 
 template <class Function, class T = outcome_of<Function>>

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <optional>
+#include <ringmux/core/launch.hpp>
 #include <ringmux/core/log.hpp>
 #include <ringmux/server/responder.hpp>
 #include <type_traits>
@@ -26,6 +27,15 @@ constexpr auto request_type_of() {
     return std::type_identity<std::conditional_t<std::same_as<declared, std::string_view>, bytes, declared>>();
   } else {
     return std::type_identity<bytes>();
+  }
+}
+
+template <class Handler, class... Arguments>
+decltype(auto) future_as_task(Handler& handler, Arguments&&... arguments) {
+  if constexpr (is_a<std::invoke_result_t<Handler&, Arguments...>, future>) {
+    return task_of([started = handler(std::forward<Arguments>(arguments)...)]() mutable { return std::move(started); });
+  } else {
+    return handler(std::forward<Arguments>(arguments)...);
   }
 }
 
@@ -54,7 +64,7 @@ class handler_of final : public request_handler {
         running::start(*this, connection, request, frame, std::move(decoded));
       } else if constexpr (std::is_void_v<outcome_type>) {
         invoke(handler_, decoded, connection);
-        connection.stay_silent(request);
+        respond_with_nothing(connection, request, frame.data);
       } else {
         respond(connection, request, frame.data, invoke(handler_, decoded, connection));
       }
@@ -67,9 +77,9 @@ class handler_of final : public request_handler {
   template <class Argument>
   static decltype(auto) invoke_with(Handler& handler, Argument&& argument, responder& connection) {
     if constexpr (takes_peer<Handler, Argument>) {
-      return handler(std::forward<Argument>(argument), connection.caller());
+      return future_as_task(handler, std::forward<Argument>(argument), connection.caller());
     } else {
-      return handler(std::forward<Argument>(argument));
+      return future_as_task(handler, std::forward<Argument>(argument));
     }
   }
 
@@ -105,10 +115,10 @@ class handler_of final : public request_handler {
   static void respond(responder& connection, ticket request, std::string_view frame, const Outcome& outcome) {
     if constexpr (is_a<Outcome, std::optional>) {
       if (outcome) return respond(connection, request, frame, *outcome);
-      connection.stay_silent(request);
+      respond_with_nothing(connection, request, frame);
     } else if constexpr (std::same_as<Outcome, result<>>) {
       if (!outcome) return respond_with_error(connection, request, frame, outcome.error());
-      connection.stay_silent(request);
+      respond_with_nothing(connection, request, frame);
     } else if constexpr (is_a<Outcome, result>) {
       if (outcome) return respond(connection, request, frame, *outcome);
       respond_with_error(connection, request, frame, outcome.error());
@@ -117,6 +127,14 @@ class handler_of final : public request_handler {
       connection.reply(
           request, [&](writer& out) { encode_reply<P, request_type>(protocol_of(connection), out, frame, outcome); });
     }
+  }
+
+  static void respond_with_nothing(responder& connection, ticket request, std::string_view frame) {
+    if (traits_of<P>.matching != matching::by_order || !is_answered(connection, frame))
+      return connection.stay_silent(request);
+    // The client would take the next reply for this one.
+    respond_with_error(connection, request, frame,
+                       error(errc::failed, "the handler gave no reply, and replies match by order"));
   }
 
   static void respond_to_exception(responder& connection, ticket request, std::string_view frame) noexcept {
@@ -173,7 +191,7 @@ class handler_of<P, Handler>::running final : public task_root, public pooled {
       try {
         if constexpr (std::same_as<outcome_type, task<>>) {
           task_.promise().take();
-          connection_.stay_silent(request_);
+          respond_with_nothing(connection_, request_, frame_.view());
         } else {
           respond(connection_, request_, frame_.view(), task_.promise().take());
         }

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <ringmux/core/future.hpp>
+#include <ringmux/core/time.hpp>
 #include <ringmux/wire/codec.hpp>
 #include <string>
 
@@ -28,6 +29,7 @@ class peer {
   /// No two connections of one server have the same.
   [[nodiscard]] std::uint64_t id() const noexcept;
 
+  /// A client that has closed may still be reading, so that is known only once something has been sent to it.
   [[nodiscard]] bool is_open() const noexcept;
 
   /// Sends a frame that answers no request, in order with this thread's other pushes. The future ends when the
@@ -37,8 +39,8 @@ class peer {
     return push_encoded([&message](writer& out) { detail::write_message(out, message); });
   }
 
-  /// Takes no more requests, sends the replies to those it has, and closes.
-  void close() const;
+  /// Takes no more requests, sends the replies to those it has, and closes; at `time_limit`, whatever is left.
+  void close(duration time_limit = std::chrono::seconds(30)) const;
 
   /// This connection's own `T`, made on first use and destroyed when the connection has closed and its handlers have
   /// ended. Only for handlers and hooks of this connection, and tasks on its core; otherwise it throws `setup_error`.

@@ -64,8 +64,8 @@ server serve_on(const runtime* host, std::string_view address, const Handler& ha
 /// core that has the fewest, and each core gets its own copy of `handler`.
 ///
 /// The handler takes a request, and may take a `const peer&` after it. It returns the reply; nothing, or an empty
-/// `std::optional`, to give none; or a `task` of those. The tasks of one connection run at once, answer as they
-/// finish, and run to their end even if the client leaves.
+/// `std::optional`, to give none; or a `task` or `future` of those. The tasks of one connection run at once, answer as
+/// they finish, and run to their end even if the client leaves.
 template <class Protocol, class Handler>
 server serve(std::string_view address, Handler handler, const server_options& options = {}) {
   return detail::serve_on<Protocol>(nullptr, address, handler, options);

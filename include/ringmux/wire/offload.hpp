@@ -10,6 +10,8 @@ namespace ringmux {
 /// Frames keep their order, and one connection's copy of the stage runs on one thread at a time.
 template <detail::stage_type S>
 class offload {
+  static_assert(sizeof(detail::instance_of<S>) > 0);  // for its checks on the stage
+
  public:
   explicit offload(S slow) : stage_(std::move(slow)) {}
   offload(const offload& other) : stage_(other.stage_) {}

@@ -26,6 +26,11 @@ concept has_outbound = requires(S& stage, bytes frame) { stage.outbound(std::mov
 template <class S>
 concept has_inbound = requires(S& stage, bytes frame) { stage.inbound(std::move(frame)); };
 
+/// Such a member would be passed over in silence.
+template <class S>
+concept has_misfit_member =
+    (!has_outbound<S> && requires { &S::outbound; }) || (!has_inbound<S> && requires { &S::inbound; });
+
 template <class S>
 concept stage_type = has_outbound<S> || has_inbound<S>;
 
@@ -67,6 +72,9 @@ task<> collect_frames_later(task<Outcome> pending, frame_list& into) {
 
 template <class S>
 class instance_of final : public stage_instance {
+  static_assert(!has_misfit_member<S>,
+                "a stage's outbound and inbound take one ringmux::bytes, by value or const reference");
+
  public:
   template <class Make>
   explicit instance_of(const Make& make) : stage_(make()) {}
