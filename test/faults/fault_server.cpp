@@ -58,7 +58,7 @@ void reset_connections() {
     socklen_t size = sizeof address;
     if (::getpeername(number, &address, &size) != 0 || address.sa_family != AF_INET) continue;
     address.sa_family = AF_UNSPEC;
-    (void)::connect(number, &address, sizeof address);
+    ::connect(number, &address, sizeof address);  // NOLINT(bugprone-unused-return-value): it may have just closed
   }
 }
 

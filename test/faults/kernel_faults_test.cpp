@@ -88,7 +88,8 @@ TEST_SUITE("connections") {
       while (!failing && pending.size() < window) pending.push_back(pool.call(slow_and_large));
       const ringmux::result<bytes> reply = pending.front().get();
       if (!reply) failing = true;
-      if (reply && ++answered == window) server.signal(SIGTERM);
+      if (reply) ++answered;
+      if (reply && answered == window) server.signal(SIGTERM);
     }
     CHECK(answered >= window);
     CHECK(server.read_line() == std::to_string(answered));

@@ -24,7 +24,7 @@ endif
 foreach driver : drivers
   foreach name, suite : fault_suites
     test(
-      'faults: @0@ on @1@'.format(name, driver),
+      'faults/@0@ on @1@'.format(name, driver),
       kernel_faults,
       args: '--test-suite=' + name,
       env: {'RINGMUX_DRIVER': driver},

@@ -131,7 +131,7 @@ TEST_CASE_FIXTURE(two_processes, "hundreds of channels that lose one server prob
   const ringmux::pool<seq> pool{
       client_side, address, {.channels = channels, .wait_for_server = true, .max_in_flight = 1}};
   std::vector<ringmux::future<ringmux::result<bytes>>> calls;
-  for (std::size_t i = 0; i < 2 * channels; ++i) calls.push_back(pool.call("never answered", 1min));
+  while (calls.size() < 2 * channels) calls.push_back(pool.call("never answered", 1min));
   sim.run_for(2s);
   REQUIRE(server->connections() == channels);
   server.reset();

@@ -88,6 +88,7 @@ void run(std::chrono::seconds length) {
 
   const ringmux::time_point start = ringmux::now();
   std::vector<ringmux::future<outcomes>> callers;
+  callers.reserve(callers_per_server * pools.size());
   for (std::size_t caller = 0; caller < callers_per_server * pools.size(); ++caller)
     callers.push_back(
         host.spawn(keep_calling(pools.at(caller / callers_per_server), caller, start + length), caller % cores));

@@ -45,6 +45,7 @@ task<T> run_on_core(std::size_t core, task<T> work) {
 template <class Function, class T = outcome_of<Function>>
 task<std::conditional_t<std::is_void_v<T>, void, std::vector<stored<T>>>> run_on_each_core(Function function) {
   std::vector<task<T>> each;
+  each.reserve(core_count());
   for (std::size_t core = 0; core < core_count(); ++core) each.push_back(run_on_core(core, task_of(function)));
   co_return co_await all(each);
 }

@@ -149,7 +149,7 @@ class random_run {
       const auto handler = [this](bytes request, const ringmux::peer& from) {
         return handle(std::move(request), from);
       };
-      const auto started =
+      auto started =
           std::make_shared<ringmux::server>(ringmux::serve<Protocol>(servers_, ":4000", handler, server_options_));
       server_ = started;
       return started;
