@@ -34,6 +34,7 @@ struct dns {
 
   /// Makes a message with one question, of class IN. The name's labels are taken as they are, with no escapes.
   struct query {
+    static constexpr bool idempotent = true;
     std::string_view name;
     dns::type type = dns::type::a;
     bool recursion_desired = true;

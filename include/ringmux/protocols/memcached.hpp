@@ -41,6 +41,7 @@ struct memcached {
 
   struct get {
     using reply = std::optional<item>;
+    static constexpr bool idempotent = true;
     std::string_view key;
 
     void write(writer& out) const;

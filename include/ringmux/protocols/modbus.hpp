@@ -75,6 +75,7 @@ struct modbus {
   template <function Function, class Value>
   struct read_request {
     using reply = std::vector<Value>;
+    static constexpr bool idempotent = true;
     std::uint16_t address;
     std::size_t count = 1;
     std::uint8_t unit = 1;
