@@ -26,7 +26,8 @@ template <class T>
 bool is_good(const result<T>& outcome) {
   if (outcome) return true;
   const error& cause = outcome.error();
-  require(cause.kind() == errc::bad_frame || cause.kind() == errc::rejected, "bad input is a bad frame");
+  if (cause.kind() == errc::rejected) return false;
+  require(cause.kind() == errc::bad_frame, "bad input is a bad frame");
   require(!cause.cause().starts_with("the reply does not") && !cause.cause().starts_with("the request does not") &&
               !cause.cause().starts_with("the protocol's cutter"),
           "a parser throws only failures");
@@ -137,7 +138,7 @@ bool check_memcached(std::string_view input) {
                               is_good(harness.read_reply(memcached::touch{"k", 1s}, frame)),
                               is_good(harness.read_reply(memcached::noop{}, frame))};
     require(std::ranges::count(readings, true) <= 1, "a reply fits one kind of request at most");
-    if (const std::optional<memcached::item> found = got.value_or(std::nullopt))
+    if (const std::optional<memcached::item> found = got ? *got : std::nullopt)
       require(frame.view().ends_with(found->value.view()), "a value is the end of its frame");
     good += static_cast<int>(std::ranges::count(readings, true));
   }
