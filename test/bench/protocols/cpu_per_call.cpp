@@ -80,12 +80,21 @@ void with_ringmux(int port, meter& tally) {
 
 std::string_view body() { return text; }
 ringmux::redis::command redis_echo() { return ringmux::redis::command("ECHO", text); }
-auto thrift_echo() { return ringmux::thrift::method<"echo", std::string(std::string)>(std::string(text)); }
+
+using echo = ringmux::thrift::method<"echo", std::string(std::string)>;
+echo thrift_echo() { return echo(std::string(text)); }
+
+/// Apache's server writes each reply by itself. This one answers in batches.
+ringmux::task<> serve_thrift(int port) {
+  const auto service = ringmux::thrift::service().on<echo>([](std::string same) { return same; });
+  const auto server = ringmux::serve<ringmux::thrift::binary>(fmt::format("127.0.0.1:{}", port), service);
+  co_await ringmux::wait_for_signal();
+}
 
 void hiredis_echo(redisAsyncContext* context, meter& tally) {
   const auto on_reply = [](redisAsyncContext* same, void* untyped, void* counter) {
     const auto* reply = static_cast<redisReply*>(untyped);
-    require(reply != nullptr);
+    if (reply == nullptr) throw std::runtime_error("hiredis lost its connection");
     if (static_cast<meter*>(counter)->count({reply->str, reply->len}))
       hiredis_echo(same, *static_cast<meter*>(counter));
   };
@@ -139,8 +148,12 @@ int main(int count, char** words) {
       {"hiredis", {with_hiredis, 2'000'000}},
       {"thrift", {with_ringmux<ringmux::thrift::binary, thrift_echo>, 200'000}},
       {"libthrift", {with_libthrift, 200'000}}};
+  if (count == 3 && std::string_view(words[1]) == "serve-thrift") {
+    ringmux::run({.cores = 1}, serve_thrift(std::stoi(words[2])));
+    return 0;
+  }
   if (count != 3 || !clients.contains(words[1])) {
-    fmt::print(stderr, "usage: cpu_per_call seq|declared|redis|hiredis|thrift|libthrift PORT\n");
+    fmt::print(stderr, "usage: cpu_per_call seq|declared|redis|hiredis|thrift|libthrift|serve-thrift PORT\n");
     return 2;
   }
   const client& chosen = clients.at(words[1]);
