@@ -131,7 +131,7 @@ tls_context::tls_context(settings wanted) : settings_(std::move(wanted)), curren
 
 tls_context::loaded tls_context::load() const {
   ERR_clear_error();
-  loaded made(SSL_CTX_new(side() == role::client ? TLS_client_method() : TLS_server_method()));
+  loaded made(SSL_CTX_new(side() == role::client ? TLS_client_method() : TLS_server_method()), SSL_CTX_free);
   SSL_CTX* const context = made.get();
   if (context == nullptr) throw setup_error("cannot set up OpenSSL: " + openssl_reason(ERR_get_error()));
 
@@ -169,7 +169,7 @@ void tls_context::reload() {
 
 ssl_ptr tls_context::open() const {
   const std::scoped_lock lock(mutex_);
-  ssl_ptr made(SSL_new(current_.get()));
+  ssl_ptr made(SSL_new(current_.get()), {current_});
   if (!made) throw std::bad_alloc();
   return made;
 }

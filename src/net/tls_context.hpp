@@ -19,7 +19,15 @@ struct openssl_freer {
 
 template <class T, auto Free>
 using openssl_ptr = std::unique_ptr<T, openssl_freer<Free>>;
-using ssl_ptr = openssl_ptr<SSL, SSL_free>;
+
+/// OpenSSL counts references to the context too, but ThreadSanitizer cannot see that, and would report a race with the
+/// thread that frees it after a reload.
+struct ssl_freer {
+  std::shared_ptr<SSL_CTX> context;
+
+  void operator()(SSL* freed) const noexcept { SSL_free(freed); }
+};
+using ssl_ptr = std::unique_ptr<SSL, ssl_freer>;
 
 /// Any thread.
 class tls_context {
@@ -55,7 +63,7 @@ class tls_context {
   void reload();
 
  private:
-  using loaded = openssl_ptr<SSL_CTX, SSL_CTX_free>;
+  using loaded = std::shared_ptr<SSL_CTX>;
 
   [[nodiscard]] loaded load() const;
 
