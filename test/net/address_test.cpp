@@ -41,6 +41,9 @@ TEST_CASE("an address is read as people write it") {
   CHECK(parsed(" 127.0.0.1 : 80\r\n") == "127.0.0.1:80");
   CHECK(parsed("TCP://[::1]:8899") == "[::1]:8899");
   CHECK(parsed(":80") == "0.0.0.0:80");
+  CHECK(parsed("TLS://[::1]:443") == "[::1]:443");
+  CHECK(address::parse("tls://localhost:443").secure);
+  CHECK_FALSE(address::parse("tcp://localhost:443").secure);
   CHECK(parsed("Db-1.example.org:5432") == "name Db-1.example.org 5432");
   CHECK(parsed("/run/a b.sock") == "unix:/run/a b.sock");
   CHECK(parsed("UNIX:///run/x") == "unix:/run/x");
@@ -106,4 +109,19 @@ TEST_CASE("a socket file that a killed server left is replaced, and any other fi
   std::ofstream(path) << "precious";
   CHECK_THROWS_AS((void)serve_at(runtime, path), ringmux::setup_error);
   CHECK(std::filesystem::remove(path));
+}
+
+// This program is linked as a build without OpenSSL is.
+TEST_CASE("without OpenSSL, every way of asking for TLS is refused, and plain text works") {
+  using ringmux::setup_error;
+  const ringmux::runtime runtime;
+  const doctest::Contains remedy("built without TLS; install OpenSSL's headers, and configure it with -Dtls=enabled");
+  const auto echo = [](bytes request) { return request; };
+  const ringmux::server plain = echo_server(runtime);
+  CHECK_THROWS_WITH_AS((void)ringmux::tls::client(), remedy, setup_error);
+  CHECK_THROWS_WITH_AS((void)ringmux::tls::server({.certificate = "server.pem"}), remedy, setup_error);
+  CHECK_THROWS_WITH_AS(ringmux::pool<seq>(runtime, "tls://" + plain.address()), remedy, setup_error);
+  CHECK_THROWS_WITH_AS(ringmux::channel<seq>(runtime, "tls://" + plain.address()), remedy, setup_error);
+  CHECK_THROWS_WITH_AS((void)ringmux::serve<seq>(runtime, "tls://127.0.0.1:0", echo), remedy, setup_error);
+  CHECK(outcome(ringmux::pool<seq>(runtime, plain.address()).call("hello").get()) == "hello");
 }
