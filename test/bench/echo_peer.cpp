@@ -1,10 +1,12 @@
 // An echo client and server, as a user would write them, with the command line of the other peers:
 //
-//   echo_peer [--threads] server PORT
-//   echo_peer [--threads] client PORT CALLERS CHANNELS BODY_BYTES SECONDS
+//   echo_peer [--tls DIRECTORY] [--threads] server PORT
+//   echo_peer [--tls DIRECTORY] [--threads] client PORT CALLERS CHANNELS BODY_BYTES SECONDS
 //
 // A caller is a coroutine on the one reactor. With --threads it is a plain thread that blocks for each reply; with
 // --one-thread, one plain thread keeps a call in flight for every caller.
+//
+// The DIRECTORY of --tls holds server.pem, a self-signed certificate for 127.0.0.1, and its key server.key.
 #include <algorithm>
 #include <deque>
 #include <ringmux/ringmux.hpp>
@@ -25,6 +27,7 @@ struct workload {
   ringmux::bytes body;
   ringmux::time_point begin;
   ringmux::time_point end;
+  ringmux::tls tls;
 };
 
 /// The latencies of the calls that ended between a workload's `begin` and `end`.
@@ -82,7 +85,8 @@ std::vector<pool_type> make_pools(const workload& work, const Runtime&... runtim
   std::vector<pool_type> pools;
   pools.reserve(shared ? 1 : work.callers);
   while (pools.size() < (shared ? 1 : work.callers))
-    pools.emplace_back(runtime..., work.address, ringmux::pool_options{.channels = shared ? work.channels : 1});
+    pools.emplace_back(runtime..., work.address,
+                       ringmux::pool_options{.channels = shared ? work.channels : 1, .tls = work.tls});
   return pools;
 }
 
@@ -129,8 +133,9 @@ void call_from_one_thread(const workload& work, tally& results) {
   }
 }
 
-ringmux::task<> echo(std::string address) {
-  const auto server = ringmux::serve<ringmux::seq>(address, [](ringmux::bytes request) { return request; });
+ringmux::task<> echo(std::string address, ringmux::tls tls) {
+  const auto server =
+      ringmux::serve<ringmux::seq>(address, [](ringmux::bytes request) { return request; }, {.tls = tls});
   co_await ringmux::sleep(ringmux::forever);
 }
 
@@ -139,6 +144,13 @@ ringmux::task<> echo(std::string address) {
 int main(int argc, char** argv) {
   const std::span<char*> all(argv, static_cast<std::size_t>(argc));
   std::vector<std::string> words(all.begin() + 1, all.end());
+  std::string certificate;
+  std::string key;
+  if (words.size() >= 2 && words[0] == "--tls") {
+    certificate = words[1] + "/server.pem";
+    key = words[1] + "/server.key";
+    words.erase(words.begin(), words.begin() + 2);
+  }
   std::string mode;
   if (!words.empty() && words.front().starts_with("--")) {
     mode = words.front();
@@ -147,14 +159,18 @@ int main(int argc, char** argv) {
   const bool known_mode = mode.empty() || mode == "--threads" || mode == "--one-thread";
   const bool is_server = words.size() == 2 && words[0] == "server";
   if (!known_mode || (!is_server && (words.size() != 6 || words[0] != "client"))) {
-    fmt::print(
-        stderr,
-        "usage: echo_peer [--threads | --one-thread] server PORT | client PORT CALLERS CHANNELS BYTES SECONDS\n");
+    fmt::print(stderr,
+               "usage: echo_peer [--tls DIRECTORY] [--threads | --one-thread] "
+               "server PORT | client PORT CALLERS CHANNELS BYTES SECONDS\n");
     return 2;
   }
   const std::string address = "127.0.0.1:" + words[1];
+  ringmux::tls tls;
+  if (!certificate.empty())
+    tls = is_server ? ringmux::tls::server({.certificate = certificate, .key = key})
+                    : ringmux::tls::client({.roots = certificate});
   if (is_server) {
-    ringmux::run({.cores = 1}, echo(address));
+    ringmux::run({.cores = 1}, echo(address, tls));
     return 0;
   }
 
@@ -164,7 +180,8 @@ int main(int argc, char** argv) {
                       .channels = std::stoul(words[3]),
                       .body = std::string(std::stoul(words[4]), 'x'),
                       .begin = begin,
-                      .end = begin + ringmux::duration(std::chrono::duration<double>(std::stod(words[5])))};
+                      .end = begin + ringmux::duration(std::chrono::duration<double>(std::stod(words[5]))),
+                      .tls = tls};
   tally results(work);
   if (mode == "--threads") {
     call_from_threads(work, results);
