@@ -20,7 +20,7 @@ ringmux = library(
   # Without it, position-independent code may not inline its own functions.
   # Merging neighbouring fields into vector loads stalls on the scalar stores that have just written them.
   cpp_args: ['-fno-semantic-interposition', '-fno-tree-slp-vectorize'],
-  override_options: ['cpp_std=c++20'],
+  override_options: ['cpp_std=c++20'] + (at_top_level ? [] : ['unity=on', 'unity_size=12']),
 )
 
 ringmux_dep = declare_dependency(

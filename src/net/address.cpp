@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::size_t path_offset = offsetof(sockaddr_un, sun_path);
 
-[[noreturn]] void refuse(std::string_view written, std::string_view cause) {
+[[noreturn]] void refuse_address(std::string_view written, std::string_view cause) {
   throw setup_error(fmt::format("bad address \"{}\": {}", printable(written), cause));
 }
 
@@ -35,8 +35,8 @@ bool remove_scheme(std::string_view& text, std::string_view scheme) {
 
 socket_address unix_address(std::string_view written, std::string_view path) {
   constexpr std::size_t longest = sizeof(sockaddr_un::sun_path) - 1;
-  if (path.empty()) refuse(written, "the socket's path is missing");
-  if (path.size() > longest) refuse(written, fmt::format("a Unix socket's path has at most {} bytes", longest));
+  if (path.empty()) refuse_address(written, "the socket's path is missing");
+  if (path.size() > longest) refuse_address(written, fmt::format("a Unix socket's path has at most {} bytes", longest));
   const bool abstract = path.front() == '@';
   socket_address where{.size = static_cast<socklen_t>(path_offset + path.size() + (abstract ? 0 : 1))};
   where.storage.ss_family = AF_UNIX;
@@ -50,7 +50,7 @@ std::uint16_t parse_port(std::string_view written, std::string_view digits) {
   std::uint16_t port = 0;
   const auto [end, status] = std::from_chars(digits.data(), digits.data() + digits.size(), port);
   if (status != std::errc() || end != digits.data() + digits.size())
-    refuse(written, "the port must be a number from 0 to 65535");
+    refuse_address(written, "the port must be a number from 0 to 65535");
   return port;
 }
 
@@ -73,12 +73,12 @@ void check_host(const address& parsed) {
   // getaddrinfo reads "10.0.0.010" as octal and "10.1" as 10.0.0.1, which is seldom what was meant.
   in_addr strict{};
   if (host.find_first_not_of("0123456789.") == std::string::npos && ::inet_pton(AF_INET, host.c_str(), &strict) != 1)
-    refuse(parsed.text, "an IPv4 address is four numbers from 0 to 255, with no leading zeros");
+    refuse_address(parsed.text, "an IPv4 address is four numbers from 0 to 255, with no leading zeros");
   if (parsed.literal) return;
-  if (host.find(':') != std::string::npos) refuse(parsed.text, "that is no IPv6 address");
+  if (host.find(':') != std::string::npos) refuse_address(parsed.text, "that is no IPv6 address");
   const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_'; };
   if (!std::ranges::all_of(host, allowed))
-    refuse(parsed.text, "a host name has only letters, digits, '-', '_' and '.'");
+    refuse_address(parsed.text, "a host name has only letters, digits, '-', '_' and '.'");
 }
 
 }  // namespace
@@ -87,7 +87,7 @@ address address::parse(std::string_view written) {
   std::string_view rest = trimmed(written);
   address parsed;
   parsed.text = rest;
-  if (rest.find('\0') != std::string_view::npos) refuse(rest, "it holds a NUL byte");
+  if (rest.find('\0') != std::string_view::npos) refuse_address(rest, "it holds a NUL byte");
   if (remove_scheme(rest, "unix://") || remove_scheme(rest, "unix:") || rest.starts_with('/') ||
       rest.starts_with("./")) {
     parsed.literal = unix_address(parsed.text, rest);
@@ -95,16 +95,17 @@ address address::parse(std::string_view written) {
   }
   parsed.secure = remove_scheme(rest, "tls://");
   if (!parsed.secure) remove_scheme(rest, "tcp://");
-  if (rest.find("://") != std::string_view::npos) refuse(parsed.text, "the schemes are tcp://, tls:// and unix:");
+  if (rest.find("://") != std::string_view::npos)
+    refuse_address(parsed.text, "the schemes are tcp://, tls:// and unix:");
 
   const std::size_t colon = rest.rfind(':');
   if (colon == std::string_view::npos || rest.ends_with(']'))
-    refuse(parsed.text, "write HOST:PORT, [IPV6]:PORT or unix:PATH");
+    refuse_address(parsed.text, "write HOST:PORT, [IPV6]:PORT or unix:PATH");
   std::string_view host = trimmed(rest.substr(0, colon));
   if (host.starts_with('[') && host.ends_with(']')) {
     host = host.substr(1, host.size() - 2);
   } else if (host.find(':') != std::string_view::npos) {
-    refuse(parsed.text, "an IPv6 address goes in brackets, as in [::1]:8899");
+    refuse_address(parsed.text, "an IPv6 address goes in brackets, as in [::1]:8899");
   }
   parsed.port = parse_port(parsed.text, trimmed(rest.substr(colon + 1)));
   parsed.host = host;

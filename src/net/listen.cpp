@@ -8,7 +8,7 @@
 namespace ringmux::detail {
 namespace {
 
-[[noreturn]] void refuse(const address& where, const std::error_code& cause) {
+[[noreturn]] void refuse_to_listen(const address& where, const std::error_code& cause) {
   std::string_view remedy;
   if (cause == std::errc::address_in_use) remedy = "; stop what is using it, or choose another address";
   if (cause == std::errc::address_not_available) remedy = "; it is not an address of this machine";
@@ -33,10 +33,10 @@ std::vector<listening_socket> listen_on(reactor_set& reactors, const address& wh
       // A name such as localhost often has an IPv6 address on a machine without IPv6.
       if (cause == std::errc::address_not_available || cause == std::errc::address_family_not_supported) continue;
       for (const listening_socket& opened : sockets) reactors.world().discard(opened.handle);
-      refuse(where, cause);
+      refuse_to_listen(where, cause);
     }
   }
-  if (sockets.empty()) refuse(where, cause);
+  if (sockets.empty()) refuse_to_listen(where, cause);
   return sockets;
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 using status = memcached::status;
 
-constexpr std::string_view error_family = "memcached status";
+constexpr std::string_view memcached_family = "memcached status";
 constexpr std::uint8_t request_magic = 0x80;
 constexpr std::uint8_t reply_magic = 0x81;
 constexpr std::size_t longest_key = 250;
@@ -98,7 +98,7 @@ reply_header read_header(reader& in, opcode first, opcode last) {
 
 error refusal(const reply_header& header, const reader& in) {
   constexpr std::size_t longest_text = 1024;
-  return detail::make_coded_error(error_family, static_cast<std::int32_t>(header.outcome), name_of(header.outcome),
+  return detail::make_coded_error(memcached_family, static_cast<std::int32_t>(header.outcome), name_of(header.outcome),
                                   in.peek().substr(0, longest_text));
 }
 
@@ -118,7 +118,7 @@ cut memcached::cut_frame(std::string_view held) {
 }
 
 std::optional<status> memcached::status_of(const error& cause) noexcept {
-  const std::optional<detail::coded_error> found = detail::read_coded_error(error_family, cause);
+  const std::optional<detail::coded_error> found = detail::read_coded_error(memcached_family, cause);
   return found ? std::optional(static_cast<status>(found->code)) : std::nullopt;
 }
 

@@ -8,7 +8,7 @@ namespace {
 using function = modbus::function;
 using exception = modbus::exception;
 
-constexpr std::string_view error_family = "Modbus exception";
+constexpr std::string_view modbus_family = "Modbus exception";
 constexpr std::size_t smallest_body = 2;   // the unit and the function
 constexpr std::size_t largest_body = 254;  // the unit and the 253 bytes that a serial line can carry
 constexpr std::size_t address_space = 65'536;
@@ -186,11 +186,11 @@ modbus::request modbus::request::read(reader& in) {
 }
 
 error modbus::refusal(exception code) {
-  return detail::make_coded_error(error_family, static_cast<std::int32_t>(code), name_of(code));
+  return detail::make_coded_error(modbus_family, static_cast<std::int32_t>(code), name_of(code));
 }
 
 std::optional<exception> modbus::exception_of(const error& cause) noexcept {
-  const std::optional<detail::coded_error> found = detail::read_coded_error(error_family, cause);
+  const std::optional<detail::coded_error> found = detail::read_coded_error(modbus_family, cause);
   return found ? std::optional(static_cast<exception>(found->code)) : std::nullopt;
 }
 

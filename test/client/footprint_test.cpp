@@ -106,34 +106,35 @@ TEST_CASE("a million calls in flight take at most 200 bytes each") {
 TEST_CASE("an idle connection takes at most 2 KiB, also after it has carried a large frame") {
   ringmux::run(one_core, []() -> task<> {
     constexpr std::size_t count = 200;
-    const auto server = ringmux::serve<seq>("127.0.0.1:0", [](bytes request) { return request; });
+    std::size_t awaited = 0;
+    std::size_t arrived = 0;
+    const auto server = ringmux::serve<seq>(any_port, [&](bytes request) -> task<bytes> {
+      for (++arrived; arrived < awaited;) co_await ringmux::sleep(1ms);
+      co_return request;
+    });
     const std::string large(300'000, 'x');
-    std::vector<ringmux::pool<seq>> pools;
-    pools.reserve(count + 1);
-    // The reactor's own receive buffers, which all connections share, are made for the first.
-    co_await call_many(pools.emplace_back(server.address()), large, 1, 20);
-    const std::size_t before = heap_in_use();
-    for (std::size_t i = 0; i < count; ++i) pools.emplace_back(server.address());
-    const std::size_t unconnected = heap_in_use();
-    for (const auto& pool : pools) co_await call_many(pool, large, 1, 1);
-    co_await ringmux::sleep(1ms);
-    const std::size_t both_ends = heap_in_use();
-
-    const raw_server counted_apart;
-    std::vector<ringmux::pool<seq>> clients;
-    clients.reserve(count);
-    for (std::size_t i = 0; i < count; ++i) clients.emplace_back(counted_apart.address());
-    const std::size_t before_clients = heap_in_use();
-    for (const auto& pool : clients) {
-      const result<> sent = co_await pool.send("a");
-      sent.value();
+    const ringmux::pool_options one_call_each{.channels = count, .timeout = 1min, .max_in_flight = 1};
+    // The first pool also makes the reactor's receive buffers, which all connections share.
+    const std::array<ringmux::pool<seq>, 2> pools{ringmux::pool<seq>(server.address(), one_call_each),
+                                                  ringmux::pool<seq>(server.address(), one_call_each)};
+    std::vector<std::size_t> in_use;
+    in_use.reserve(pools.size());
+    for (const auto& pool : pools) {
+      awaited += count;
+      co_await call_many(pool, large, count, 1);
+      co_await ringmux::sleep(10ms);
+      in_use.push_back(heap_in_use());
     }
-    const std::size_t client_end = (heap_in_use() - before_clients) / count;
-    const std::size_t per_pair = (both_ends - unconnected) / count;
-    MESSAGE("bytes: ", (unconnected - before) / count, " a pool, ", client_end,
-            " a client's connection with its shard, ", per_pair, " both ends after a large frame");
-    CHECK(client_end <= 2048);
-    CHECK(per_pair <= client_end + 2048);
+    const std::size_t both_ends = (in_use[1] - in_use[0]) / count;
+
+    std::vector<raw_socket> clients(count);
+    const std::size_t before = heap_in_use();
+    for (raw_socket& client : clients) client = raw_socket::connect(server.address());
+    while (server.stats().connections_opened < 3 * count) co_await ringmux::sleep(1ms);
+    const std::size_t server_end = (heap_in_use() - before) / count;
+    MESSAGE("bytes: ", server_end, " the server's end, ", both_ends, " both ends after a large frame");
+    CHECK(server_end <= 2048);
+    CHECK(both_ends <= server_end + 2048);
   });
 }
 

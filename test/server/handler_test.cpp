@@ -12,8 +12,6 @@ using ringmux::serve;
 
 namespace {
 
-constexpr const char* any_port = "127.0.0.1:0";
-
 /// The request is how many milliseconds to take, or "throw".
 task<bytes> take_time(const bytes& request) {
   if (request == "throw") throw std::runtime_error("bang");

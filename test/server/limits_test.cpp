@@ -9,8 +9,6 @@ using ringmux::serve;
 
 namespace {
 
-constexpr const char* any_port = "127.0.0.1:0";
-
 /// Counts its runs, which wait until it is opened.
 struct gate {
   std::atomic<int> entered = 0;

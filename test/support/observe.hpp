@@ -21,6 +21,7 @@ using ringmux::result;
 using ringmux::seq;
 using ringmux::task;
 
+inline constexpr const char* any_port = "127.0.0.1:0";
 inline constexpr ringmux::runtime_options one_core{.cores = 1};
 inline constexpr ringmux::runtime_options two_cores{.cores = 2};
 

@@ -35,7 +35,7 @@ class [[nodiscard]] result {
   T* operator->() { return &value(); }
   const T* operator->() const { return &value(); }
 
-  [[nodiscard]] T value_or(T otherwise) const { return has_value() ? value() : std::move(otherwise); }
+  [[nodiscard]] T value_or(const T& otherwise) const { return has_value() ? value() : otherwise; }
 
   [[nodiscard]] const ringmux::error& error() const { return std::get<1>(outcome_); }
 

@@ -67,14 +67,15 @@ server serve_on(const runtime* host, std::string_view address, const Handler& ha
 /// `std::optional`, to give none; or a `task` or `future` of those. The tasks of one connection run at once, answer as
 /// they finish, and run to their end even if the client leaves.
 template <class Protocol, class Handler>
-server serve(std::string_view address, Handler handler, const server_options& options = {}) {
-  return detail::serve_on<Protocol>(nullptr, address, handler, options);
+server serve(std::string_view address, const Handler& handler, const server_options& options = {}) {
+  return detail::serve_on<Protocol, std::decay_t<Handler>>(nullptr, address, handler, options);
 }
 
 /// The same, from any thread.
 template <class Protocol, class Handler>
-server serve(const runtime& host, std::string_view address, Handler handler, const server_options& options = {}) {
-  return detail::serve_on<Protocol>(&host, address, handler, options);
+server serve(const runtime& host, std::string_view address, const Handler& handler,
+             const server_options& options = {}) {
+  return detail::serve_on<Protocol, std::decay_t<Handler>>(&host, address, handler, options);
 }
 
 }  // namespace ringmux
