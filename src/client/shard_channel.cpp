@@ -63,8 +63,9 @@ void shard_channel::note_staged(pending_call& request) noexcept {
 
 bool shard_channel::committed(pending_call& request) const noexcept {
   if (connection_->has_outbound_stages()) return true;
-  // An answered send has a place in the order that cannot be given back while the connection lasts.
-  if (request.kind == operation_kind::send && request.bound()->id != 0 && state_ != state::closed) return true;
+  // An answered send has a place in the order that cannot be given back while later frames may still leave.
+  const bool may_write = state_ != state::closed && connection_->writable();
+  if (request.kind == operation_kind::send && request.bound()->id != 0 && may_write) return true;
   return request.bound()->place.position < connection_->output().taken_position();
 }
 
