@@ -371,13 +371,13 @@ TEST_CASE_FIXTURE(with_runtime, "a mistake in setting TLS up names the file and 
   const auto serve_with = [&](const std::string& certificate, const std::string& key) {
     return tls::server({.certificate = files.file(certificate), .key = files.file(key)});
   };
-  CHECK_THROWS_WITH_AS(serving("none"), Contains("none.pem\" as the TLS certificate: No such file"), setup_error);
+  CHECK_THROWS_WITH_AS((void)serving("none"), Contains("none.pem\" as the TLS certificate: No such file"), setup_error);
   CHECK_THROWS_WITH_AS(serve_with("server.pem", "none"), Contains("none\" as the TLS key: No such file"), setup_error);
   CHECK_THROWS_WITH_AS(serve_with("server.key", "server.key"), Contains("it is not a certificate"), setup_error);
   CHECK_THROWS_WITH_AS(serve_with("server.pem", "root.pem"), Contains("it is not a private key"), setup_error);
   CHECK_THROWS_WITH_AS(serve_with("server.pem", "root.key"), Contains("it is not the key of"), setup_error);
-  CHECK_THROWS_WITH_AS(trusting("none"), Contains("none.pem\" as the TLS roots: No such file"), setup_error);
-  CHECK_THROWS_WITH_AS(serving("server", files.key("root")), Contains("it is not certificates"), setup_error);
+  CHECK_THROWS_WITH_AS((void)trusting("none"), Contains("none.pem\" as the TLS roots: No such file"), setup_error);
+  CHECK_THROWS_WITH_AS((void)serving("server", files.key("root")), Contains("it is not certificates"), setup_error);
   CHECK_THROWS_WITH_AS((void)tls::server({}), Contains("needs a .certificate"), setup_error);
   CHECK_THROWS_WITH_AS((void)tls::client({.key = "client.key"}), Contains("not its .certificate"), setup_error);
   CHECK(told(tls().reload()) == Contains("nothing to reload"));
