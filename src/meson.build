@@ -12,9 +12,21 @@ foreach layer : ['core', 'reactor', 'net', 'wire', 'client', 'server', 'protocol
   subdir(layer)
 endforeach
 
+# In objects of their own, also in a unity build, so that a test can link the sources of a build without TLS instead.
+tls_part = static_library(
+  'ringmux_tls',
+  tls_sources,
+  include_directories: [public_headers, private_headers],
+  dependencies: [fmt_dep, openssl_dep],
+  cpp_args: '-fno-semantic-interposition',
+  override_options: ['cpp_std=c++20'],
+  pic: true,
+)
+
 ringmux = library(
   'ringmux',
   sources,
+  link_whole: tls_part,
   include_directories: [public_headers, private_headers],
   dependencies: [fmt_dep, liburing_dep, openssl_dep, threads_dep],
   # Without it, position-independent code may not inline its own functions.

@@ -6,4 +6,4 @@ sources += files(
 )
 
 tls_absent = files('tls_absent.cpp')
-sources += openssl_dep.found() ? files('tls_context.cpp', 'tls_session.cpp', 'tls_stream.cpp') : tls_absent
+tls_sources = openssl_dep.found() ? files('tls_context.cpp', 'tls_session.cpp', 'tls_stream.cpp') : tls_absent
