@@ -1,33 +1,51 @@
 #include "command_line.hpp"
 
 #include <fmt/format.h>
-#include <CLI/CLI.hpp>
 
 #include <algorithm>
 #include <cctype>
-#include <span>
+#include <charconv>
+#include <functional>
 #include <utility>
 
+#include "frame_options.hpp"
+#include "option_parser.hpp"
 #include "units.hpp"
 #include "usage_error.hpp"
 
 namespace ringmux::load {
 namespace {
 
+using namespace std::chrono_literals;
+
 constexpr std::uint64_t most_callers = 100'000'000;
+constexpr std::uint64_t most_calls = 1'000'000'000'000'000;
 constexpr std::uint64_t most_channels = 65'535;
 constexpr std::uint64_t most_cores = 1024;
 constexpr std::uint64_t mebibyte = std::uint64_t{1024} * 1024;
 
-constexpr const char* driver_help = "auto (default), io_uring or epoll";
-
 constexpr const char* load_footer = R"(Examples:
   ringmux-load
-  ringmux-load serve 127.0.0.1:8899
   ringmux-load localhost:8899 --callers 10k --size 1KiB --timeout 200ms --json
-  ringmux-load localhost:6379 --protocol redis
+  ringmux-load localhost:6379 --protocol redis --rate 50k --report redis.html
+  ringmux-load localhost:8899 --sweep --max-p99 5ms
+  ringmux-load localhost:8899 --calls 1M --size 12:90,1KiB-64KiB:10 --max-errors 0.1%
+  ringmux-load localhost:502 --length-field 4:2 --id-field 0:2 --hex '0000 0000 0006 01 03 0000 0001'
 
-Exit status: 0 when every call got its own reply, 1 when not, 2 on wrong usage.)";
+Other commands, each with its own --help:
+  ringmux-load serve 127.0.0.1:8899     An echo server, good or bad
+  ringmux-load merge a.json b.json      One report from several results
+
+Exit status: 0 if it passed, 1 on a wrong reply, an error or a broken threshold, 2 on wrong usage.)";
+
+constexpr const char* serve_footer = R"(Examples:
+  ringmux-load serve 127.0.0.1:8899
+  ringmux-load serve 127.0.0.1:8899 --delay 1ms-20ms --reorder 10% --drop 0.1% --seed 7
+  ringmux-load serve 127.0.0.1:5020 --length-field 4:2 --split 100%)";
+
+constexpr const char* merge_footer = R"(Examples:
+  ringmux-load merge east.json west.json --report both.html
+  ringmux-load merge results/*.json --max-p99 10ms --json)";
 
 std::uint64_t at_most(std::uint64_t most, std::uint64_t value) {
   if (value > most) throw usage_error{fmt::format("the most is {}", format_count(most))};
@@ -41,7 +59,13 @@ std::uint64_t read_count(const std::string& text) {
   return at_most(Most, count);
 }
 
-std::uint64_t read_size(const std::string& text) { return at_most(largest_size, parse_size(text)); }
+// Unlike a count it must keep every digit.
+std::uint64_t read_seed(const std::string& text) {
+  std::uint64_t seed = 0;
+  const auto [rest, status] = std::from_chars(text.data(), text.data() + text.size(), seed);
+  if (status != std::errc{} || *rest != '\0') throw usage_error{fmt::format("'{}' is not a 64-bit number", text)};
+  return seed;
+}
 
 std::chrono::nanoseconds read_time_span(const std::string& text) {
   const auto duration = parse_duration(text);
@@ -49,128 +73,192 @@ std::chrono::nanoseconds read_time_span(const std::string& text) {
   return duration;
 }
 
-/// `names` are in the order of the enumerators.
-template <class Choice>
-Choice read_choice(const std::string& text, std::span<const std::string_view> names) {
+std::size_t read_choice(const std::string& text, const std::vector<std::string>& names) {
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  std::string known;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (std::ranges::equal(text, names[i], {}, lower)) return static_cast<Choice>(i);
-    known.append(i == 0 ? "" : ", ").append(names[i]);
-  }
-  throw usage_error{fmt::format("'{}' is not one of {}", text, known)};
+  for (std::size_t i = 0; i < names.size(); ++i)
+    if (std::ranges::equal(text, names[i], {}, lower, lower)) return i;
+  throw usage_error{fmt::format("'{}' is not one of {}", text, join(names, ", "))};
 }
 
-protocol_name read_protocol(const std::string& text) { return read_choice<protocol_name>(text, protocol_names); }
+arrival read_arrival(const std::string& text) { return static_cast<arrival>(read_choice(text, {"even", "random"})); }
 
-driver_choice read_driver(const std::string& text) {
-  return read_choice<driver_choice>(text, std::array<std::string_view, 3>{"auto", "io_uring", "epoll"});
-}
-
-// CLI11 only hands over the text: its own conversions know no units, and its messages no causes.
-template <class Value, class Reader>
-CLI::Option* add_value(CLI::App& app, const char* name, const char* kind, Value& value, Reader read, const char* help) {
-  const auto store = [name, &value, read](const std::string& text) {
-    try {
-      value = static_cast<Value>(read(text));
-    } catch (const usage_error& mistake) {
-      throw usage_error{fmt::format("{}: {}", name, mistake.what())};
-    }
-  };
-  return app.add_option_function<std::string>(name, store, help)->type_name(kind)->take_last();
-}
-
-void add_cores(CLI::App& app, std::size_t& cores, const machine& host, const char* help) {
+void add_runtime_options(option_parser& parser, std::size_t& cores, driver_choice& driver, const machine& host) {
   // The other half is for the other end, which is often on the same machine.
   cores = std::max<std::size_t>(host.cores / 2, 1);
-  const auto read = [all = host.cores](const std::string& text) -> std::uint64_t {
+  const auto read_cores = [all = host.cores](const std::string& text) -> std::uint64_t {
     return text == "all" ? all : read_count<most_cores>(text);
   };
-  add_value(app, "--cores", "N", cores, read, help);
+  const auto read_driver = [](const std::string& text) {
+    return static_cast<driver_choice>(read_choice(text, {"auto", "io_uring", "epoll"}));
+  };
+  parser.add_value("--cores", "N", cores, read_cores, "Cores to use, or 'all' (default: half)");
+  parser.add_value("--driver", "NAME", driver, read_driver, "auto (default), io_uring or epoll");
 }
 
-/// Returns false when the user asked for help instead.
-bool parse(CLI::App& app, std::vector<std::string> arguments) {
-  std::ranges::reverse(arguments);  // CLI11 takes them from the back
-  app.allow_extras();
-  try {
-    app.parse(arguments);
-  } catch (const CLI::CallForHelp&) {
-    return false;
-  } catch (const CLI::ParseError& mistake) {
-    throw usage_error{fmt::format("{}; see {} --help", mistake.what(), app.get_name())};
+void add_result_options(option_parser& parser, thresholds& limits, output_settings& output) {
+  const auto allow_errors = [&limits](const std::string& text) {
+    if (text.ends_with('%')) {
+      limits.error_share = parse_share(text);
+    } else {
+      limits.errors = parse_count(text);
+    }
+  };
+  parser.begin_group("Results");
+  parser.add_value("--max-p99", "TIME", limits.p99, read_time_span, "Fail if p99 is longer");
+  parser.add_option("--max-errors", "N", allow_errors, "Fail on more errors than this count or % (default: 0)");
+  parser.add_flag("--json", output.json, "Print one JSON object instead of the summary");
+  parser.add_value("--report", "FILE", output.page, std::identity{}, "Also write an HTML page with charts");
+}
+
+void add_request_options(option_parser& parser, load_settings& settings, const std::vector<named_workload>& workloads) {
+  if (workloads.empty()) throw setup_error{"run_tool needs at least one workload"};
+  std::vector<std::string> names(workloads.size());
+  std::ranges::transform(workloads, names.begin(), &named_workload::name);
+  const auto choose = [&settings, &workloads, names](const std::string& text) {
+    const named_workload& chosen = workloads[read_choice(text, names)];
+    settings.protocol = chosen.name;
+    settings.make_target = chosen.make_target;
+  };
+  const auto set_sizes = [&settings](const std::string& text) {
+    settings.sizes = parse_sizes(text);
+    const std::uint64_t largest = at_most(largest_size, settings.sizes.largest());
+    settings.requests = "bodies of " + (settings.sizes.is_fixed() ? format_size(largest) : text);
+  };
+  choose(workloads.front().name);
+  parser.add_option("--protocol", "NAME", choose, fmt::format("{} (default: the first)", join(names, ", ")));
+  parser.add_option("--size", "BYTES", set_sizes, "A body's size (default: 12), a range, or a mix with weights");
+}
+
+void add_pace_options(option_parser& parser, load_settings& settings) {
+  parser.begin_group("Load");
+  parser.add_value("--callers", "N", settings.callers, read_count<most_callers>,
+                   "Calls in flight, without --rate (default: 256)");
+  parser.add_value("--rate", "N", settings.rate, parse_rate, "Calls per second, whatever the server does");
+  parser.add_value("--arrival", "NAME", settings.arrival, read_arrival, "Their intervals: even (default) or random");
+  parser.add_flag("--sweep", settings.sweep, "Find the highest rate that keeps to --max-p99");
+  parser.add_value("--duration", "TIME", settings.duration, read_time_span, "How long to measure (default: 5s)");
+  parser.add_value("--calls", "N", settings.calls, read_count<most_calls>, "Or how many calls to make");
+  parser.add_value("--warmup", "TIME", settings.warmup, parse_duration, "How long to call before that (default: 1s)");
+}
+
+void fill_in_pace(const option_parser& parser, load_settings& settings) {
+  parser.needs("--sweep", "--max-p99");
+  parser.excludes("--sweep", "--calls");
+  if (settings.sweep) {
+    settings.rate = settings.rate.value_or(1000);
+    if (!parser.given("--duration")) settings.duration = 2s;
+    if (!parser.given("--warmup")) settings.warmup = 250ms;
+  } else {
+    parser.needs("--arrival", "--rate");
   }
-  for (const std::string& extra : app.remaining()) {
-    if (extra == "--") continue;
-    const char* const cause = extra.starts_with('-') ? "unknown option" : "unexpected argument";
-    throw usage_error{fmt::format("{} '{}'; see {} --help", cause, extra, app.get_name())};
+  if (settings.calls) {
+    if (!parser.given("--duration")) settings.duration.reset();
+    if (!parser.given("--warmup")) settings.warmup = 0s;
+    settings.cores = std::min<std::uint64_t>(settings.cores, *settings.calls);
   }
-  return true;
+
+  const std::size_t size = std::max<std::size_t>(settings.sizes.largest(), 1);
+  if (settings.rate) {
+    // Each core should learn soon whether the target can be reached.
+    if (!settings.sweep) settings.cores = std::min(settings.cores, static_cast<std::size_t>(*settings.rate / 10) + 1);
+    // A schedule waits for nobody, so only memory bounds what is in flight.
+    settings.callers = std::clamp<std::size_t>(256 * mebibyte / size, 1, 262'144);
+  } else if (!parser.given("--callers")) {
+    // More than this in flight only fills queues, until calls time out in them.
+    settings.callers = std::clamp<std::size_t>(64 * mebibyte / size, 1, settings.callers);
+  }
+  settings.cores = std::min(settings.cores, settings.callers);
 }
 
 // A line now is better than the kernel ending this process, or another one, in a minute.
 void check_memory(const load_settings& settings, const machine& host) {
   // Besides its coroutine, a caller has a request and a reply, at one end or at both.
-  const std::uint64_t each = 512 + (std::uint64_t{settings.size} * (settings.target ? 2 : 4));
-  if (settings.callers <= host.memory / each) return;
+  const std::uint64_t size = settings.sizes.largest();
+  const std::uint64_t each = 512 + (size * (settings.target ? 2 : 4));
+  if (settings.rate || settings.callers <= host.memory / each) return;
   throw usage_error{fmt::format("--callers {} with --size {} needs about {} MiB of memory, and there are {} MiB",
-                                settings.callers, format_size(settings.size),
-                                format_count(settings.callers * each / mebibyte),
+                                settings.callers, format_size(size), format_count(settings.callers * each / mebibyte),
                                 format_count(host.memory / mebibyte))};
 }
 
-command parse_load(std::vector<std::string> arguments, const machine& host) {
+command parse_load(std::vector<std::string> arguments, const machine& host,
+                   const std::vector<named_workload>& workloads) {
   load_settings settings;
   std::string address;
-  CLI::App app{"Calls a server, checks every reply, and reports rate and latency.", "ringmux-load"};
-  app.footer(load_footer);
-  const auto* const target = app.add_option("TARGET", address, "The server's address (default: a server of its own)");
-  add_value(app, "--protocol", "NAME", settings.protocol, read_protocol,
-            "seq (default), thrift, redis, memcached, dns or modbus");
-  const auto* const callers = add_value(app, "--callers", "N", settings.callers, read_count<most_callers>,
-                                        "Calls in flight (default: 256, fewer for large bodies)");
-  add_value(app, "--channels", "N", settings.channels, read_count<most_channels>,
-            "The most connections per core (default: 4)");
-  add_cores(app, settings.cores, host, "Cores for the callers, or 'all' (default: half)");
-  add_value(app, "--size", "BYTES", settings.size, read_size, "Size of a request's body (default: 12)");
-  add_value(app, "--duration", "TIME", settings.duration, read_time_span, "How long to measure (default: 5s)");
-  add_value(app, "--warmup", "TIME", settings.warmup, parse_duration, "How long to call before that (default: 1s)");
-  add_value(app, "--timeout", "TIME", settings.timeout, read_time_span, "Each call's deadline (default: 5s)");
-  add_value(app, "--driver", "NAME", settings.driver, read_driver, driver_help);
-  app.add_flag("--json", settings.json, "Print one JSON object instead of the summary");
-  if (!parse(app, std::move(arguments))) return help_text{app.help()};
+  option_parser parser{"ringmux-load", "Calls a server, checks every reply, and reports rate and latency.",
+                       load_footer};
+  parser.add_argument("TARGET", address, "The server's address (default: a server of its own)");
+  add_request_options(parser, settings, workloads);
+  parser.add_value("--timeout", "TIME", settings.timeout, read_time_span, "Each call's deadline (default: 5s)");
+  parser.add_value("--channels", "N", settings.channels, read_count<most_channels>,
+                   "The most connections per core (default: 4)");
+  add_runtime_options(parser, settings.cores, settings.driver, host);
+  add_pace_options(parser, settings);
+  frame_options frames{parser};
+  add_result_options(parser, settings.limits, settings.output);
+  parser.add_flag("--quiet", settings.output.quiet, "Show no progress");
+  if (!parser.parse(std::move(arguments))) return help_text{parser.help()};
 
-  if (target->count() > 0) settings.target = address;
-  if (!settings.target && settings.protocol != protocol_name::seq)
+  if (parser.given("TARGET")) settings.target = address;
+  frames.apply(settings);
+  if (!settings.target && settings.protocol != "seq")
     throw usage_error{
-        fmt::format("--protocol {} needs a TARGET: the tool's own server speaks only seq", name_of(settings.protocol))};
-  if (callers->count() == 0) {
-    // More than this in flight only fills queues, until calls time out in them.
-    const std::uint64_t fitting = 64 * mebibyte / std::max<std::size_t>(settings.size, 1);
-    settings.callers = std::clamp<std::size_t>(fitting, 1, settings.callers);
-  }
-  settings.cores = std::min(settings.cores, settings.callers);
+        fmt::format("--protocol {} needs a TARGET: the tool's own server speaks only seq", settings.protocol)};
+  fill_in_pace(parser, settings);
   check_memory(settings, host);
   return settings;
 }
 
+void add_fault_options(option_parser& parser, fault_settings& faults) {
+  const auto set_delay = [&faults](const std::string& text) {
+    const auto [least, most] = ends_of_range(text);
+    faults.least_delay = parse_duration(least);
+    faults.most_delay = parse_duration(most);
+    if (faults.least_delay > faults.most_delay) throw usage_error{fmt::format("the range '{}' runs backwards", text)};
+  };
+  parser.begin_group("Faults, each for a share of the requests such as 5%");
+  parser.add_option("--delay", "TIME", set_delay, "Delay all replies, by a time or a range of times");
+  parser.add_value("--reorder", "SHARE", faults.reorder, parse_share, "Let later replies overtake, for 10ms");
+  parser.add_value("--drop", "SHARE", faults.drop, parse_share, "Do not reply");
+  parser.add_value("--duplicate", "SHARE", faults.duplicate, parse_share, "Reply twice");
+  parser.add_value("--split", "SHARE", faults.split, parse_share, "Reply in two pieces, 1ms apart");
+  parser.add_value("--reset", "SHARE", faults.reset, parse_share, "Break the connection in the middle of the reply");
+  parser.add_value("--seed", "N", faults.seed, read_seed, "Decides which requests those are (default: 1)");
+}
+
 command parse_serve(std::vector<std::string> arguments, const machine& host) {
   serve_settings settings;
-  CLI::App app{"Prints the address that it listens on, then echoes ringmux::seq frames until it is interrupted.",
-               "ringmux-load serve"};
-  app.add_option("ADDRESS", settings.address, "Where to listen; port 0 takes a free one")->required();
-  add_cores(app, settings.cores, host, "Cores to serve on, or 'all' (default: half)");
-  add_value(app, "--driver", "NAME", settings.driver, read_driver, driver_help);
-  if (!parse(app, std::move(arguments))) return help_text{app.help()};
+  option_parser parser{"ringmux-load serve",
+                       "Prints the address that it listens on, then echoes frames until it is interrupted.",
+                       serve_footer};
+  parser.add_argument("ADDRESS", settings.address, "Where to listen; port 0 takes a free one");
+  add_runtime_options(parser, settings.cores, settings.driver, host);
+  parser.add_value("--length-field", "FIELD", settings.length, parse_length_field,
+                   "OFFSET:WIDTH[,le][,adjust=N] (default: that of seq)");
+  add_fault_options(parser, settings.faults);
+  if (!parser.parse(std::move(arguments))) return help_text{parser.help()};
+  parser.require("ADDRESS");
+  return settings;
+}
+
+command parse_merge(std::vector<std::string> arguments) {
+  merge_settings settings;
+  option_parser parser{"ringmux-load merge", "Reports runs that were made at the same time as one.", merge_footer};
+  parser.add_arguments("FILE", settings.files, "What --json printed");
+  add_result_options(parser, settings.limits, settings.output);
+  if (!parser.parse(std::move(arguments))) return help_text{parser.help()};
+  parser.require("FILE");
   return settings;
 }
 
 }  // namespace
 
-command parse_command_line(std::vector<std::string> arguments, const machine& host) {
-  if (arguments.empty() || arguments.front() != "serve") return parse_load(std::move(arguments), host);
+command parse_command_line(std::vector<std::string> arguments, const machine& host,
+                           const std::vector<named_workload>& workloads) {
+  const std::string first = arguments.empty() ? "" : arguments.front();
+  if (first != "serve" && first != "merge") return parse_load(std::move(arguments), host, workloads);
   arguments.erase(arguments.begin());
-  return parse_serve(std::move(arguments), host);
+  return first == "serve" ? parse_serve(std::move(arguments), host) : parse_merge(std::move(arguments));
 }
 
 }  // namespace ringmux::load

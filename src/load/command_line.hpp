@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ringmux/load.hpp>
 #include <string>
 #include <variant>
 #include <vector>
@@ -20,9 +21,10 @@ struct help_text {
   std::string text;
 };
 
-using command = std::variant<load_settings, serve_settings, help_text>;
+using command = std::variant<load_settings, serve_settings, merge_settings, help_text>;
 
-/// `arguments` leaves out the program's name. Throws `usage_error`.
-[[nodiscard]] command parse_command_line(std::vector<std::string> arguments, const machine& host);
+/// `arguments` leaves out the program's name. Reads the files of frames that it names. Throws `usage_error`.
+[[nodiscard]] command parse_command_line(std::vector<std::string> arguments, const machine& host,
+                                         const std::vector<named_workload>& workloads);
 
 }  // namespace ringmux::load

@@ -1,5 +1,6 @@
 #include "echo_server.hpp"
 
+#include "bad_server.hpp"
 #include "output.hpp"
 
 namespace ringmux::load {
@@ -7,8 +8,10 @@ namespace {
 
 constexpr std::chrono::seconds drain_time{10};
 
-task<> serve_and_drain(std::string address) {
-  const server listening = serve<seq>(address, echo{}, echo_options());
+task<> serve_and_drain(const serve_settings& settings) {
+  const server_options options = echo_options();
+  const server listening = settings.length || settings.faults.any() ? serve_badly(settings, options)
+                                                                    : serve<seq>(settings.address, echo{}, options);
   // Whoever reads the address may send a signal at once.
   future<int> interrupted = wait_for_signal();
   print_result(printable(listening.address()) + '\n');
@@ -26,7 +29,7 @@ server_options echo_options() {
 }
 
 void serve_until_interrupted(const serve_settings& settings) {
-  run({.cores = settings.cores, .driver = settings.driver}, serve_and_drain(settings.address));
+  run({.cores = settings.cores, .driver = settings.driver}, serve_and_drain(settings));
 }
 
 }  // namespace ringmux::load

@@ -10,6 +10,22 @@ void histogram::merge(const histogram& other) noexcept {
   max_ = std::max(max_, other.max_);
 }
 
+void histogram::merge(std::span<const bin> bins, std::chrono::nanoseconds max) noexcept {
+  for (const bin& each : bins) buckets_[bucket_of(static_cast<std::uint64_t>(each.middle.count()))] += each.count;
+  max_ = std::max(max_, max);
+}
+
+std::vector<histogram::bin> histogram::bins(precision width) const {
+  const std::size_t step = width == precision::fine ? 1 : 8;
+  std::vector<bin> filled;
+  for (std::size_t first = 0; first < buckets_.size(); first += step) {
+    std::uint64_t count = 0;
+    for (std::size_t i = 0; i < step; ++i) count += buckets_[first + i];
+    if (count > 0) filled.push_back({middle_of(first, step), count});
+  }
+  return filled;
+}
+
 std::uint64_t histogram::count() const noexcept {
   return std::accumulate(buckets_.begin(), buckets_.end(), std::uint64_t{0});
 }
@@ -26,10 +42,10 @@ std::chrono::nanoseconds histogram::percentile(double fraction) const noexcept {
   return std::min(middle_of(bucket), max_);
 }
 
-std::chrono::nanoseconds histogram::middle_of(std::size_t bucket) noexcept {
+std::chrono::nanoseconds histogram::middle_of(std::size_t bucket, std::size_t buckets) noexcept {
   const std::uint64_t shift = bucket < split ? 0 : (bucket / split) - 1;
   const std::uint64_t lowest = (bucket - (shift * split)) << shift;
-  const std::uint64_t width = std::uint64_t{1} << shift;
+  const std::uint64_t width = std::uint64_t{buckets} << shift;
   return std::chrono::nanoseconds{static_cast<std::int64_t>(lowest + (width / 2))};
 }
 

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace ringmux::load {
@@ -13,12 +14,26 @@ namespace ringmux::load {
 /// Each power of two is split into 128 equal buckets, so values below 256 ns are exact. Not thread-safe.
 class histogram {
  public:
+  /// A bucket that is not empty.
+  struct bin {
+    std::chrono::nanoseconds middle{};
+    std::uint64_t count = 0;
+  };
+
+  enum class precision : std::uint8_t { fine, coarse };
+
   /// A negative latency counts as zero.
   void record(std::chrono::nanoseconds latency) noexcept {
     latency = std::max(latency, std::chrono::nanoseconds::zero());
     ++buckets_[bucket_of(static_cast<std::uint64_t>(latency.count()))];
     max_ = std::max(max_, latency);
   }
+
+  /// Takes in what another histogram gave as its `bins` and its `max`.
+  void merge(std::span<const bin> bins, std::chrono::nanoseconds max) noexcept;
+
+  /// In rising order. Coarse ones are eight buckets wide, and so within 3.2%.
+  [[nodiscard]] std::vector<bin> bins(precision width = precision::fine) const;
 
   /// Leaves this as if it had recorded the other's latencies too.
   void merge(const histogram& other) noexcept;
@@ -40,7 +55,7 @@ class histogram {
     return static_cast<std::size_t>((shift * split) + (value >> shift));
   }
 
-  static std::chrono::nanoseconds middle_of(std::size_t bucket) noexcept;
+  static std::chrono::nanoseconds middle_of(std::size_t bucket, std::size_t buckets = 1) noexcept;
 
   std::vector<std::uint64_t> buckets_ = std::vector<std::uint64_t>(bucket_of(INT64_MAX) + 1);
   std::chrono::nanoseconds max_{};

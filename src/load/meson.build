@@ -2,21 +2,50 @@
 cli11_dep = dependency('CLI11', include_type: 'system')
 json_dep = dependency('nlohmann_json', include_type: 'system')
 
-# All but main, so that the tests can link it too.
+# All but main and the bundled workloads, so that users can build the tool around their own.
 load_library = static_library(
-  'load',
-  'callers.cpp',
+  'ringmux-load',
+  'bad_server.cpp',
+  'chart.cpp',
   'command_line.cpp',
+  'crowd.cpp',
   'echo_server.cpp',
+  'files.cpp',
+  'frame_layout.cpp',
+  'frame_options.cpp',
+  'frame_workload.cpp',
   'generator.cpp',
+  'hex.cpp',
   'histogram.cpp',
+  'html_report.cpp',
+  'json_report.cpp',
+  'measurement.cpp',
+  'merge.cpp',
+  'option_parser.cpp',
   'output.cpp',
-  'report.cpp',
+  'progress.cpp',
   'request_body.cpp',
+  'series.cpp',
+  'size_mix.cpp',
+  'summary.cpp',
+  'sweep.cpp',
   'tally.cpp',
+  'tool.cpp',
+  'trial.cpp',
   'units.cpp',
+  'verdict.cpp',
+  include_directories: 'include',
   dependencies: [ringmux_dep, cli11_dep, json_dep],
+  override_options: ['cpp_std=c++20'],
 )
-load_dep = declare_dependency(link_with: load_library, include_directories: '.', dependencies: ringmux_dep)
+load_dep = declare_dependency(link_with: load_library, include_directories: 'include', dependencies: ringmux_dep)
+meson.override_dependency('ringmux-load', load_dep)
+load_private_headers = include_directories('.')
 
-ringmux_load = executable('ringmux-load', 'main.cpp', dependencies: load_dep, install: true)
+ringmux_load = executable(
+  'ringmux-load',
+  'main.cpp',
+  dependencies: load_dep,
+  override_options: ['cpp_std=c++20'],
+  install: at_top_level,
+)

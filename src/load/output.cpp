@@ -1,10 +1,12 @@
 #include "output.hpp"
 
 #include <fmt/format.h>
-#include <ringmux/ringmux.hpp>
+#include <sys/ioctl.h>
+#include <ringmux/core/text.hpp>
 
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <system_error>
 
 namespace ringmux::load {
@@ -15,9 +17,18 @@ void print_result(std::string_view text) {
   }
 }
 
-void complain(std::string_view cause) {
+void print_note(std::string_view text) noexcept {
   // Unlike fmt::print, this does not throw when stderr is closed, and there is nowhere left to report that.
-  std::fputs(fmt::format("ringmux-load: {}\n", printable(cause)).c_str(), stderr);
+  std::fwrite(text.data(), 1, text.size(), stderr);
 }
+
+std::size_t terminal_width(int descriptor) noexcept {
+  const char* const kind = std::getenv("TERM");
+  winsize size{};
+  if ((kind != nullptr && std::string_view{kind} == "dumb") || ioctl(descriptor, TIOCGWINSZ, &size) != 0) return 0;
+  return size.ws_col > 0 ? size.ws_col : 80;
+}
+
+void complain(std::string_view cause) { print_note(fmt::format("ringmux-load: {}\n", printable(cause))); }
 
 }  // namespace ringmux::load

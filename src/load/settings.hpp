@@ -1,48 +1,93 @@
 // What the user asked for, checked and with the defaults filled in.
 #pragma once
 
-#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <ringmux/reactor/runtime.hpp>
+#include <ringmux/load/caller.hpp>
+#include <ringmux/net/tls.hpp>
 #include <string>
-#include <string_view>
+#include <vector>
 
 namespace ringmux::load {
 
-enum class protocol_name : std::uint8_t { seq, thrift, redis, memcached, dns, modbus };
+/// What a run must keep to for exit status 0. A wrong reply is never allowed.
+struct thresholds {
+  std::optional<std::chrono::nanoseconds> p99;
+  /// At most one of these is set. With neither, no error is allowed.
+  std::optional<std::uint64_t> errors;
+  std::optional<double> error_share;
+};
 
-/// In the order of the enumerators.
-inline constexpr std::array<std::string_view, 6> protocol_names{"seq", "thrift", "redis", "memcached", "dns", "modbus"};
+struct output_settings {
+  bool json = false;
+  bool quiet = false;
+  /// Where the HTML page goes.
+  std::optional<std::string> page;
+};
 
-constexpr std::string_view name_of(protocol_name protocol) {
-  return protocol_names.at(static_cast<std::size_t>(protocol));
-}
+enum class arrival : std::uint8_t { even, random };
 
 struct load_settings {
   /// Nothing means a server in this process.
   std::optional<std::string> target;
-  protocol_name protocol = protocol_name::seq;
-  /// On all cores together.
+  std::string protocol = "seq";
+  target_maker make_target;
+  /// On all cores together. With a rate, the most calls that may be in flight.
   std::size_t callers = 256;
   /// The most that each core opens.
   std::size_t channels = 4;
   /// Those that run callers: never more than there are callers.
   std::size_t cores = 1;
-  std::size_t size = 12;
-  std::chrono::nanoseconds duration = std::chrono::seconds{5};
+  size_mix sizes{12};
+  /// For people: the sizes, or where the frames came from.
+  std::string requests = "bodies of 12 bytes";
+  /// Calls per second, on a schedule. Without it, each caller makes one call after another.
+  std::optional<double> rate;
+  load::arrival arrival = arrival::even;
+  bool sweep = false;
+  /// The run ends with the first of these two. At least one is set.
+  std::optional<std::chrono::nanoseconds> duration = std::chrono::seconds{5};
+  std::optional<std::uint64_t> calls;
   std::chrono::nanoseconds warmup = std::chrono::seconds{1};
   std::chrono::nanoseconds timeout = std::chrono::seconds{5};
   driver_choice driver = driver_choice::automatic;
-  bool json = false;
+  tls_client_options tls;
+  thresholds limits;
+  output_settings output;
+};
+
+/// Each share is the chance, from 0 to 1, that a request meets that fault.
+struct fault_settings {
+  std::chrono::nanoseconds least_delay{};
+  std::chrono::nanoseconds most_delay{};
+  double reorder = 0;
+  double drop = 0;
+  double duplicate = 0;
+  double split = 0;
+  double reset = 0;
+  std::uint64_t seed = 1;
+
+  [[nodiscard]] bool any() const noexcept {
+    return most_delay.count() > 0 || reorder + drop + duplicate + split + reset > 0;
+  }
 };
 
 struct serve_settings {
   std::string address;
   std::size_t cores = 1;
   driver_choice driver = driver_choice::automatic;
+  /// Nothing means `seq`.
+  std::optional<length_field> length;
+  fault_settings faults;
+  tls_server_options tls;
+};
+
+struct merge_settings {
+  std::vector<std::string> files;
+  thresholds limits;
+  output_settings output;
 };
 
 /// What `seq` puts in front of a body.

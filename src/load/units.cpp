@@ -88,6 +88,73 @@ std::chrono::nanoseconds parse_duration(std::string_view text) {
   return std::chrono::nanoseconds{std::llround(parse_quantity(text, duration_units, "250ms, 5s or 2min"))};
 }
 
+double parse_rate(std::string_view text) {
+  const double rate =
+      parse_quantity(text.ends_with("/s") ? text.substr(0, text.size() - 2) : text, count_units, "500, 10k or 1.5M");
+  if (rate < least_rate || rate > most_rate) throw usage_error{"it must be from 0.001 to 1G calls a second"};
+  return rate;
+}
+
+double parse_share(std::string_view text) {
+  const double share = parse_quantity(text, std::to_array<unit>({{"", 1}, {"%", 0.01}}), "5% or 0.05");
+  if (share >= 1 && !trim(text).ends_with('%')) throw usage_error{fmt::format("'{}' needs a % after it", text)};
+  if (share > 1) throw usage_error{"the most is 100%"};
+  return share;
+}
+
+size_mix parse_sizes(std::string_view text) {
+  const std::vector<std::string_view> listed = split(text, ',');
+  std::vector<size_mix::part> parts;
+  for (const std::string_view each : listed) {
+    const std::vector<std::string_view> words = split(each, ':');
+    // Without weights, 1,024 would be a mix of 1 and 24.
+    if (words.size() > 2 || (words.size() == 1 && listed.size() > 1))
+      throw usage_error{fmt::format("'{}' is not a size, or a mix with weights like 12:90,64KiB:10", text)};
+    const auto [least, most] = ends_of_range(words[0]);
+    size_mix::part part{.least = parse_size(least), .most = parse_size(most)};
+    if (words.size() == 2) part.weight = parse_quantity(words[1], std::to_array<unit>({{"", 1}, {"%", 1}}), "90");
+    if (part.least > part.most) throw usage_error{fmt::format("the range '{}' runs backwards", words[0])};
+    if (part.weight == 0) throw usage_error{"a weight must be more than zero"};
+    parts.push_back(part);
+  }
+  return size_mix{std::move(parts)};
+}
+
+std::pair<std::string_view, std::string_view> ends_of_range(std::string_view text) {
+  for (const std::string_view mark : {"..", "-"}) {
+    // In front, a dash is a sign.
+    if (const auto at = text.find(mark, 1); at != std::string_view::npos)
+      return {text.substr(0, at), text.substr(at + mark.size())};
+  }
+  return {text, text};
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find(separator, start), text.size());
+    parts.push_back(trim(text.substr(start, end - start)));
+    start = end + 1;
+  }
+  return parts;
+}
+
+// GCC 12 sees an overflow in fmt::join at -O3.
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string whole;
+  for (const std::string& part : parts) whole.append(&part == parts.data() ? "" : separator).append(part);
+  return whole;
+}
+
+std::string count_of(std::uint64_t count, std::string_view thing) {
+  return fmt::format("{} {}{}", format_count(count), thing, count == 1 ? "" : "s");
+}
+
+std::string format_rate(double per_second) {
+  if (per_second < 100) return fmt::format("{:.3g}", per_second);
+  return format_count(static_cast<std::uint64_t>(std::llround(per_second)));
+}
+
 std::string format_count(std::uint64_t count) {
   std::string digits = std::to_string(count);
   for (std::size_t at = digits.size(); at > 3;) digits.insert(at -= 3, 1, ',');

@@ -3,14 +3,13 @@
 #pragma once
 
 #include <algorithm>
+#include <ringmux/load/request_body.hpp>
 #include <ringmux/protocols/dns.hpp>
 #include <ringmux/protocols/memcached.hpp>
 #include <ringmux/protocols/modbus.hpp>
 #include <ringmux/protocols/redis.hpp>
 #include <ringmux/protocols/thrift/method.hpp>
 #include <ringmux/ringmux.hpp>
-
-#include "request_body.hpp"
 
 namespace ringmux::load {
 
@@ -87,16 +86,25 @@ class memcached_workload {
 };
 
 /// Asks for a name that cannot exist, without recursion, so that no other server is troubled.
-struct dns_workload {
+class dns_workload {
+ public:
   using protocol = dns;
 
-  static auto call(const pool<dns>& target, request_body& /*body*/, std::uint64_t token) {
-    return target.call(dns::query{.name = fmt::format("{:016x}.invalid", token), .recursion_desired = false});
+  auto call(const pool<dns>& target, request_body& /*body*/, std::uint64_t token) {
+    for (std::size_t i = 0; i < digits; ++i) name_[i] = "0123456789abcdef"[(token >> (4 * i)) & 15];
+    return target.call(dns::query{.name = name_, .recursion_desired = false});
   }
-  static bool is_right(const bytes& reply, request_body& /*body*/, std::uint64_t token) {
+  [[nodiscard]] bool is_right(const bytes& reply, request_body& /*body*/, std::uint64_t /*token*/) const {
     constexpr std::size_t header = 12;
-    return reply.view().substr(header).starts_with(fmt::format("\x10{:016x}\x07invalid", token));
+    const std::string_view question = reply.view().substr(header);
+    return question.starts_with(char{digits}) && question.substr(1).starts_with({name_.data(), digits}) &&
+           question.substr(1 + digits).starts_with("\x07invalid");
   }
+
+ private:
+  static constexpr std::size_t digits = 16;
+
+  std::string name_ = std::string(digits, '0') + ".invalid";
 };
 
 /// What registers hold is unknown, so calls differ in how many they read. The protocol checks that count.
@@ -104,7 +112,7 @@ struct modbus_workload {
   using protocol = modbus;
 
   static std::size_t count_for(const request_body& body, std::uint64_t token) noexcept {
-    return 1 + (token % std::clamp<std::size_t>(body.size() / 2, 1, 125));
+    return 1 + (token % std::clamp<std::size_t>(body.size_for(token) / 2, 1, 125));
   }
   static auto call(const pool<modbus>& target, request_body& body, std::uint64_t token) {
     return target.call(modbus::read_holding_registers{0, count_for(body, token)});

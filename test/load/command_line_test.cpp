@@ -3,6 +3,8 @@
 
 #include <doctest/doctest.h>
 
+#include "frame_layout.hpp"
+#include "hex.hpp"
 #include "units.hpp"
 #include "usage_error.hpp"
 
@@ -13,14 +15,18 @@ using namespace std::chrono_literals;
 
 constexpr machine host{.cores = 8, .memory = std::uint64_t{16} << 30};
 
+command parse(std::vector<std::string> arguments, const machine& where = host) {
+  return parse_command_line(std::move(arguments), where, {{"seq", {}}, {"redis", {}}, {"dns", {}}});
+}
+
 load_settings settings_for(std::vector<std::string> arguments, const machine& where = host) {
-  return std::get<load_settings>(parse_command_line(std::move(arguments), where));
+  return std::get<load_settings>(parse(std::move(arguments), where));
 }
 
 void check_refused(std::vector<std::string> arguments, std::string_view cause) {
   std::string complaint = "no complaint";
   try {
-    static_cast<void>(parse_command_line(std::move(arguments), host));
+    static_cast<void>(parse(std::move(arguments), host));
   } catch (const usage_error& mistake) {
     complaint = mistake.what();
   }
@@ -74,23 +80,21 @@ TEST_CASE("no arguments mean five seconds against a server of its own, on half t
   CHECK(settings.duration == 5s);
   CHECK(settings.callers == 256);
   CHECK(settings.cores == 4);
-  CHECK_FALSE(settings.json);
+  CHECK_FALSE(settings.output.json);
   CHECK(settings_for({}, {.cores = 1, .memory = host.memory}).cores == 1);
 }
 
 TEST_CASE("a protocol is named in any case, and all but seq need a target") {
-  CHECK(settings_for({}).protocol == protocol_name::seq);
-  CHECK(settings_for({"localhost:1", "--protocol", "Redis"}).protocol == protocol_name::redis);
-  check_refused({"localhost:1", "--protocol", "http"},
-                "'http' is not one of seq, thrift, redis, memcached, dns, modbus");
+  CHECK(settings_for({}).protocol == "seq");
+  CHECK(settings_for({"localhost:1", "--protocol", "Redis"}).protocol == "redis");
+  check_refused({"localhost:1", "--protocol", "http"}, "'http' is not one of seq, redis, dns");
   check_refused({"--protocol", "dns"}, "needs a TARGET");
 }
 
 TEST_CASE("the callers and the server each take a driver") {
   CHECK(settings_for({}).driver == driver_choice::automatic);
   CHECK(settings_for({"--driver", "io_uring"}).driver == driver_choice::io_uring);
-  CHECK(std::get<serve_settings>(parse_command_line({"serve", ":0", "--driver=epoll"}, host)).driver ==
-        driver_choice::epoll);
+  CHECK(std::get<serve_settings>(parse({"serve", ":0", "--driver=epoll"}, host)).driver == driver_choice::epoll);
   check_refused({"--driver", "kqueue"}, "--driver: 'kqueue' is not one of auto, io_uring, epoll");
 }
 
@@ -102,11 +106,11 @@ TEST_CASE("every option reaches its setting, and the last of a kind wins") {
   CHECK(settings.callers == 10'000);
   CHECK(settings.channels == 2);
   CHECK(settings.cores == host.cores);
-  CHECK(settings.size == 1024);
+  CHECK(settings.sizes.largest() == 1024);
   CHECK(settings.duration == 2s);
   CHECK(settings.warmup == 0s);
   CHECK(settings.timeout == 200ms);
-  CHECK(settings.json);
+  CHECK(settings.output.json);
 }
 
 TEST_CASE("an empty target, as from an unset variable, does not mean a server of its own") {
@@ -122,7 +126,7 @@ TEST_CASE("large bodies get fewer callers, unless the user names a number") {
 }
 
 TEST_CASE("serve takes an address and cores") {
-  const auto settings = std::get<serve_settings>(parse_command_line({"serve", "[::1]:0", "--cores", "3"}, host));
+  const auto settings = std::get<serve_settings>(parse({"serve", "[::1]:0", "--cores", "3"}, host));
   CHECK(settings.address == "[::1]:0");
   CHECK(settings.cores == 3);
 }
@@ -150,6 +154,81 @@ TEST_CASE("a mistake names the option and the cause") {
   check_refused({"a:1", "b:2"}, "unexpected argument 'b:2'");
   check_refused({"serve"}, "ADDRESS is required");
   check_refused({"serve", "a:1", "--json"}, "unknown option '--json'; see ringmux-load serve --help");
+}
+
+TEST_CASE("rates, shares and ranges take what people type") {
+  CHECK(parse_rate("1.5M") == 1.5e6);
+  CHECK(parse_rate("10k/s") == 1e4);
+  CHECK(parse_rate("0.5") == 0.5);
+  CHECK(parse_share("5 %") == doctest::Approx(0.05));
+  CHECK(parse_share("0.05") == 0.05);
+  CHECK(parse_sizes("16..1KiB").largest() == 1024);
+  CHECK(parse_sizes("12: 90%, 1k - 2k: 10%").largest() == 2000);
+  const auto faults = std::get<serve_settings>(parse({"serve", ":0", "--delay=1ms-2s", "--drop=100%"})).faults;
+  CHECK(faults.least_delay == 1ms);
+  CHECK(faults.most_delay == 2s);
+  CHECK(faults.drop == 1);
+}
+
+TEST_CASE("a count of calls has no warm-up and no time limit, unless it is given them") {
+  const load_settings counted = settings_for({"--calls", "2"});
+  CHECK(counted.warmup == 0s);
+  CHECK(counted.cores == 2);
+  CHECK_FALSE(counted.duration);
+  CHECK(settings_for({"--calls", "2", "--duration", "1s"}).duration == 1s);
+}
+
+TEST_CASE("what is ambiguous or contradictory is refused") {
+  check_refused({"--size", "1,024"}, "a mix with weights");
+  check_refused({"--size", "9-3"}, "runs backwards");
+  check_refused({"--size", "1:0,2:1"}, "a weight must be more than zero");
+  check_refused({"--rate", "0"}, "--rate: it must be from");
+  check_refused({"--arrival", "random"}, "--arrival needs --rate");
+  check_refused({"--sweep"}, "--sweep needs --max-p99");
+  check_refused({"--sweep", "--max-p99=1s", "--calls=1"}, "--sweep does not go with --calls");
+  check_refused({"--max-errors", "101%"}, "the most is 100%");
+  check_refused({"serve", ":0", "--drop", "1"}, "--drop: '1' needs a %");
+  check_refused({"serve", ":0", "--seed", "-1"}, "is not a 64-bit number");
+  check_refused({"merge"}, "FILE is required");
+}
+
+TEST_CASE("a mistake in describing frames names its place") {
+  check_refused({"a:1", "--hex", "00"}, "--hex needs --length-field");
+  check_refused({"a:1", "--length-field", "0:2"}, "just one of --hex");
+  check_refused({"a:1", "--length-field", "4"}, "is not OFFSET:WIDTH");
+  check_refused({"a:1", "--length-field", "0:16"}, "a width is a number from 1 to 8");
+  check_refused({"a:1", "--length-field", "1023:2"}, "an offset is a number from 0 to 1022");
+  check_refused({"a:1", "--length-field", "0:2,reply=1"}, "is not le, be or adjust=N");
+  const auto refuse = [](const char* id, const std::string& hex, const char* cause) {
+    check_refused({"a:1", "--length-field=0:1", "--id-field", id, "--hex", hex}, cause);
+  };
+  refuse("0:2", "0000", "overlap");
+  refuse("1:2", "0000", "has 2 bytes, and its fields need 3");
+  refuse("1:1", "00 0 0", "at column 4");
+  refuse("1:1", "00 0g", "at column 4");
+  refuse("1:1", "00 ??", "only --expect");
+  refuse("1:1", "05 00", "its length field makes it 6");
+  refuse("1:1", std::string(600, '0'), "cannot describe a frame of 300 bytes");
+}
+
+TEST_CASE("hex means the same however it is written") {
+  for (const char* text : {"000aff", "00 0A FF", "0x00, 0x0a, 0xFF", R"(\x00\x0a\xff)", "00:0a:ff", "0x000aff\r\n"})
+    CHECK(parse_hex(text) == std::string("\0\n\xff", 3));
+  CHECK(parse_pattern("61 ?? 63").begins("abcd"));
+  CHECK_FALSE(parse_pattern("61 ?? 63").begins("abd"));
+  CHECK_FALSE(parse_pattern("61 ??").begins("a"));
+}
+
+TEST_CASE("files of frames are cut by line or by length, and a length of zero is filled in") {
+  const frame_layout layout{.length = parse_length_field("1:2,le,adjust=-3"), .id = {}, .token = {}};
+  const std::vector<std::string> frames{{"a\4\0b", 4}, {"c\3\0", 3}};
+  CHECK((layout.frames_from_lines("\xef\xbb\xbf# two\r\n61 0000 62 # zero\r\n\r\n63 0300") == frames));
+  CHECK((layout.frames_from_stream(frames[0] + frames[1]) == frames));
+  CHECK_THROWS_WITH_AS((void)layout.frames_from_lines("630300\n\nxy"),
+                       "line 3: at column 1, 'xy' does not start with two hex digits", usage_error);
+  CHECK_THROWS_AS((void)layout.frames_from_lines("# none\n"), usage_error);
+  CHECK_THROWS_AS((void)layout.frames_from_stream(frames[0] + frames[0].substr(0, 3)), usage_error);
+  CHECK_THROWS_AS((void)layout.frames_from_stream(std::string(8, '\0')), usage_error);
 }
 
 }  // namespace

@@ -1,10 +1,17 @@
+adder_load = executable('adder_load', '../../docs/examples/load/adder_load.cpp', dependencies: load_dep)
+
 load_test = executable(
   'load_test',
   'child_process.cpp',
   'command_line_test.cpp',
   'measuring_test.cpp',
   'program_test.cpp',
+  include_directories: load_private_headers,
   dependencies: [test_main_dep, load_dep, json_dep],
-  cpp_args: '-DRINGMUX_LOAD_PATH="@0@"'.format(ringmux_load.full_path()),
+  cpp_args: [
+    '-DRINGMUX_LOAD_PATH="@0@"'.format(ringmux_load.full_path()),
+    '-DADDER_LOAD_PATH="@0@"'.format(adder_load.full_path()),
+    '-DLOAD_SAMPLES="@0@"'.format(meson.current_source_dir() / 'samples'),
+  ],
 )
-test('load', load_test, depends: ringmux_load, timeout: 180)
+test('load', load_test, depends: [ringmux_load, adder_load], timeout: 180)

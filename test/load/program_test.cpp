@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <filesystem>
 #include <mutex>
 #include <nlohmann/json.hpp>
 #include <ringmux/protocols/dns.hpp>
@@ -15,8 +16,11 @@
 #include <ringmux/protocols/thrift.hpp>
 #include <ringmux/ringmux.hpp>
 #include <set>
+#include <thread>
 
 #include "child_process.hpp"
+#include "files.hpp"
+#include "support/raw_socket.hpp"
 
 namespace ringmux::load {
 namespace {
@@ -99,14 +103,16 @@ TEST_CASE("a well-formed reply with the wrong contents is a mismatch in the othe
     reply[4] = 4;
     return reply;
   };
-  // Only a caller's second call reads, and one core may be too busy to make it within the usual short run.
+  // Only a caller's second call reads.
   const server cache = serve<memcached>(cores, any_port, forgetful);
-  CHECK(count_at(report_of({cache.address(), "--protocol", "memcached", "--callers", "1", "--duration", "2s"}, 1),
-                 "mismatched") > 0);
+  CHECK(count_at(
+            report_of(
+                {cache.address(), "--protocol", "memcached", "--callers", "1", "--calls", "2", "--duration", "20s"}, 1),
+            "mismatched") > 0);
 }
 
 TEST_CASE("without --json it prints a summary and nothing else") {
-  const ended_process tool = run_tool({"--warmup", "10 ms", "--duration", "0.05S", "--callers", "1k"});
+  const ended_process tool = run_tool({"--warmup", "10 ms", "--duration", "0.05S", "--quiet", "--callers", "1k"});
   CHECK(tool.status == 0);
   CHECK(tool.err.empty());
   CHECK(contains(tool.out, "1,000 callers"));
@@ -279,6 +285,214 @@ TEST_CASE("--help goes to stdout, and shows both ways to run it") {
   CHECK(tool.status == 0);
   CHECK(contains(tool.out, "--callers"));
   CHECK(contains(tool.out, "ringmux-load serve "));
+}
+
+/// `serve`, with some options.
+struct tool_server {
+  explicit tool_server(std::vector<std::string> options) : process{with_command(std::move(options))} {}
+
+  static std::vector<std::string> with_command(std::vector<std::string> words) {
+    words.insert(words.begin(), {RINGMUX_LOAD_PATH, "serve", any_port});
+    return words;
+  }
+
+  child_process process;
+  std::string address = process.read_line();
+};
+
+/// A path that is free, and is freed again.
+struct scratch_file {
+  explicit scratch_file(const char* name)
+      : path{std::filesystem::temp_directory_path() / fmt::format("ringmux-load-{}-{}", getpid(), name)} {}
+  scratch_file(const scratch_file&) = delete;
+  scratch_file& operator=(const scratch_file&) = delete;
+  ~scratch_file() { unlink(path.c_str()); }
+
+  std::string path;
+};
+
+json report_of_calls(const char* count, std::vector<std::string> arguments, int status) {
+  arguments.insert(arguments.end(), {"--calls", count, "--duration", "1min"});
+  return report_of(std::move(arguments), status);
+}
+
+TEST_CASE("at a fixed rate, a stall of a fifth of the run shows in p90 and p99") {
+  std::atomic<int> seen = 0;
+  runtime one_core{{.cores = 1}};
+  const auto staller = serve<seq>(one_core, any_port, [&](bytes request) {
+    if (++seen == 100) std::this_thread::sleep_for(200ms);
+    return request;
+  });
+  // A machine that is too busy makes the run longer, but cannot hide the stall.
+  const json report = report_of_calls("500", {staller.address(), "--rate", "500", "--callers", "1"}, 0);
+  CHECK(count_at(report, "ok") == 500);
+  CHECK(figure_at(report, "elapsed_s") > 0.99);
+  CHECK(figure_at(report.at("latency_us"), "p99") > 180'000);
+  CHECK(figure_at(report.at("latency_us"), "p90") > 90'000);
+}
+
+TEST_CASE("a schedule goes on when no reply comes, and --max-errors decides the status") {
+  const tool_server silent{{"--drop", "100%"}};
+  const std::vector<std::string> arguments{silent.address, "--json",          "--rate=1k",        "--arrival=random",
+                                           "--calls=50",   "--timeout=100ms", "--max-errors=100%"};
+  const ended_process tool = run_tool(arguments);
+  CHECK(tool.status == 0);
+  CHECK(count_at(json::parse(tool.out).at("errors"), "timed_out") == 50);
+}
+
+TEST_CASE("a rate that no generator reaches ends on time, and is blamed on the generator") {
+  const ended_process tool = run_tool({"--rate=1G", "--warmup=0", "--duration=10ms", "--timeout=20s", "--quiet"});
+  CHECK_MESSAGE(contains(tool.out, "the generator, not the server, was the limit"), tool.out, tool.err);
+}
+
+TEST_CASE("a count of calls is exact, with mixed sizes and on any number of cores, and the series adds up to it") {
+  const json report = report_of_calls("1001", {"--size", "0-64:9,20k:1", "--cores", "all"}, 0);
+  std::uint64_t in_series = 0;
+  std::uint64_t in_histogram = 0;
+  for (const json& each : report.at("series")) in_series += count_at(each, "ok");
+  for (const json& bin : report.at("histogram")) in_histogram += bin.at(1).get<std::uint64_t>();
+  CHECK(count_at(report, "ok") == 1001);
+  CHECK(in_series == 1001);
+  CHECK(in_histogram == 1001);
+}
+
+TEST_CASE("a sweep halves the rate in search of one that passes, and fails if none does") {
+  const tool_server slow{{"--delay", "5ms"}};
+  const ended_process tool =
+      run_tool({slow.address, "--sweep", "--max-p99=1ms", "--warmup=0", "--duration=10ms", "--json"});
+  const json sweep = json::parse(tool.out).at("sweep");
+  CHECK(tool.status == 1);
+  CHECK(contains(tool.err, "no rate of the sweep passed"));
+  CHECK(sweep.at("best_rate").is_null());
+  CHECK(sweep.at("steps").size() == 7);
+}
+
+TEST_CASE("a sweep finds the rate above which a server fails") {
+  runtime cores;
+  // Each step has a connection of its own, so in steps of 10 ms this is a limit of 1,500 calls a second.
+  const auto limited = serve<seq>(cores, any_port, [](bytes request, const peer& client) -> std::optional<bytes> {
+    if (++client.state<int>() <= 15) return request;
+    client.close();
+    return std::nullopt;
+  });
+  const json report =
+      report_of({limited.address(), "--sweep", "--max-p99=20s", "--duration=10ms", "--cores=1", "--channels=1"}, 0);
+  CHECK(figure_at(report.at("sweep"), "best_rate") <= 1500);
+  CHECK(figure_at(report.at("sweep"), "best_rate") * 1.05 >= 1500);
+  CHECK(count_at(report, "ok") == 15);
+}
+
+TEST_CASE("frames from hex or from a file drive a protocol that the tool does not know, and replies are checked") {
+  const tool_server echo{{"--length-field", "4:2"}};
+  const auto mismatches = [&](std::vector<std::string> arguments, int status) {
+    arguments.insert(arguments.end(), {echo.address, "--length-field", "4:2"});
+    return count_at(report_of_calls("300", std::move(arguments), status), "mismatched");
+  };
+  const std::string samples = LOAD_SAMPLES "/modbus.hex";
+  const std::string frame = "0000 0000 0000 0102 0304";
+  CHECK(mismatches({"--hex-file", samples, "--id-field=0:2", "--token-field=2:2", "--expect=echo"}, 0) == 0);
+  CHECK(mismatches({"--hex-file", samples, "--cores=1", "--expect=???? 0000 0006 01 03 000a"}, 1) == 150);
+  CHECK(mismatches({"--hex", frame, "--id-field=0:1"}, 0) == 0);
+  CHECK(mismatches({"--hex", frame, "--id-field=0:4,le", "--token-field=6:4,reply=7"}, 1) == 300);
+}
+
+struct adder {
+  static constexpr length_field length{.offset = 0, .width = 2};
+  static constexpr id_field id{.offset = 2, .width = 2};
+  static constexpr std::size_t body_offset = 4;
+};
+
+struct number {
+  std::uint64_t value;
+
+  void write(writer& out) const { out.write(value); }
+  static number read(reader& in) { return {in.read<std::uint64_t>()}; }
+};
+
+TEST_CASE("the example builds the whole tool around a typed protocol, and checks its replies") {
+  runtime cores;
+  const auto faulty = serve<adder>(cores, any_port, [](number asked) { return number{asked.value | 1}; });
+  const ended_process tool =
+      child_process{{ADDER_LOAD_PATH, faulty.address(), "--calls=100", "--cores=1", "--timeout=20s"}}.wait();
+  CHECK(tool.status == 1);
+  CHECK(contains(tool.out, "protocol adder"));
+  CHECK(contains(tool.out, "100: 50 ok, 50 mismatched, 0 errors"));
+}
+
+TEST_CASE("the library's own client gets every reply right from a server that delays, reorders, repeats and splits") {
+  const tool_server bad{{"--delay=0ms-2ms", "--reorder=20%", "--duplicate=20%", "--split=20%"}};
+  CHECK(count_at(report_of_calls("300", {bad.address, "--size", "8-200"}, 0), "ok") == 300);
+}
+
+/// The ids of the replies to 40 requests, in the order in which they came.
+std::vector<std::uint32_t> replies_from(std::vector<std::string> faults) {
+  const tool_server bad{std::move(faults)};
+  const auto link = support::raw_socket::connect(bad.address);
+  std::string requests;
+  for (std::uint32_t id = 1; id <= 40; ++id) requests += support::seq_frame{id, ""}.encoded();
+  link.write(requests);
+  link.end_output();
+  const std::string replies = link.read_to_end();
+  constexpr std::size_t header_bytes = 8;
+  std::vector<std::uint32_t> ids;
+  for (std::size_t at = header_bytes - 1; at < replies.size(); at += header_bytes)
+    ids.push_back(static_cast<unsigned char>(replies[at]));
+  return ids;
+}
+
+TEST_CASE("each fault of serve does what it says, and a seed repeats it") {
+  const auto dropped = replies_from({"--drop=50%", "--seed=5"});
+  CHECK((dropped.size() > 5 && dropped.size() < 35));
+  CHECK((dropped == replies_from({"--drop=50%", "--seed=5"})));
+  CHECK((dropped != replies_from({"--drop=50%", "--seed=6"})));
+  CHECK(replies_from({"--duplicate=100%"}).size() == 80);
+  CHECK(replies_from({"--reset=100%"}).empty());
+
+  const auto reordered = replies_from({"--reorder=50%"});
+  CHECK(reordered.size() == 40);
+  CHECK_FALSE(std::ranges::is_sorted(reordered));
+  const auto start = std::chrono::steady_clock::now();
+  const auto in_order = replies_from({"--delay=1ms-9ms", "--split=100%"});
+  CHECK(std::chrono::steady_clock::now() - start > 40ms);
+  CHECK(in_order.size() == 40);
+  CHECK(std::ranges::is_sorted(in_order));
+}
+
+TEST_CASE("Ctrl-C ends a run and still reports, without waiting long for a server that has stalled") {
+  const support::raw_server stalled;
+  const scratch_file result{"interrupted.json"};
+  const char* const command = R"(exec "$0" "$1" --callers=1 --warmup=0 --duration=1h --timeout=1h --json 2>&1 >"$2")";
+  child_process tool{{"/bin/sh", "-c", command, RINGMUX_LOAD_PATH, stalled.address(), result.path}};
+  const support::raw_socket link = stalled.accept();
+  link.echo();
+  (void)link.read_frame();
+  const std::string progress = tool.read_line();
+  tool.send_signal(SIGINT);
+
+  CHECK(tool.wait().status == 1);
+  const json report = json::parse(read_file(result.path));
+  CHECK(report.at("interrupted").get<bool>());
+  CHECK(count_at(report, "ok") == 1);
+  CHECK(count_at(report.at("errors"), "cancelled") == 1);
+  CHECK(contains(progress, " calls/s  p50 "));
+  CHECK(progress.find_first_of("\r\x1b") == std::string::npos);
+}
+
+TEST_CASE("stored results merge into one report and one page, and thresholds apply to the whole") {
+  const std::string sample = LOAD_SAMPLES "/format_1.json";
+  const json one = json::parse(read_file(sample));
+  const scratch_file page{"merged.html"};
+  const ended_process tool = run_tool({"merge", sample, sample, "--json", "--max-errors=100%", "--report", page.path});
+  const json both = json::parse(tool.out);
+  CHECK(tool.status == 0);
+  CHECK(count_at(both, "calls") == 2 * count_at(one, "calls"));
+  CHECK((both.at("latency_us") == one.at("latency_us")));
+  CHECK(contains(read_file(page.path), "Latency by percentile"));
+  CHECK(run_tool({"merge", sample, "--max-errors=100%", "--max-p99=1us"}).status == 1);
+
+  check_complaint({"merge", sample, LOAD_SAMPLES "/format_1_sweep.json"}, 2, "a sweep merges with nothing else");
+  check_complaint({"merge", page.path}, 2, "not a result of --json");
+  check_complaint({"--duration=1h", "--report", page.path + "/inside.html"}, 2, "cannot write");
 }
 
 }  // namespace
