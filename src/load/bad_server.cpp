@@ -57,13 +57,14 @@ task<> write_reply(const peer& client, const bytes& reply, fate how) {
   const auto first = 1 + static_cast<std::size_t>(how.place * static_cast<double>(reply.size() - 1));
   std::size_t sent = 0;
   if ((how.split || how.reset) && first < reply.size()) {
-    const bytes piece = reply.slice(0, sent = first);
+    sent = first;
+    const bytes piece = reply.slice(0, sent);
     (void)co_await client.push(piece);  // a client that has left is no news here
     co_await sleep(between_pieces);
   }
   if (how.reset) {
     client.state<connection_state>().broken = true;
-    client.close();
+    client.close(duration{});
     co_return;
   }
   const bytes rest = reply.slice(sent, reply.size() - sent);

@@ -22,10 +22,10 @@ constexpr double bottom = height - 26;
 /// More dots than this would merge into a thick line.
 constexpr std::size_t most_dots = 120;
 
-std::string label_of(measure kind, double value) {
-  if (kind == measure::time) return fmt::format("{:g}s", value);
-  if (kind == measure::latency) return format_duration(std::chrono::nanoseconds{std::llround(std::min(value, 9e18))});
-  if (kind != measure::rarity) return format_rate(value);
+std::string label_of(quantity kind, double value) {
+  if (kind == quantity::time) return fmt::format("{:g}s", value);
+  if (kind == quantity::latency) return format_duration(std::chrono::nanoseconds{std::llround(std::min(value, 9e18))});
+  if (kind != quantity::rarity) return format_rate(value);
   const int decimals = std::max(static_cast<int>(std::ceil(std::log10(value) - 1e-9)) - 2, 0);
   return fmt::format("p{:.{}f}", 100 - (100 / value), decimals);
 }
@@ -33,8 +33,8 @@ std::string label_of(measure kind, double value) {
 /// Runs from one round number to another.
 class axis {
  public:
-  axis(measure kind, const std::vector<line>& lines, double point::* coordinate)
-      : logarithmic_{kind != measure::time && kind != measure::per_second} {
+  axis(quantity kind, const std::vector<line>& lines, double point::* coordinate)
+      : logarithmic_{kind != quantity::time && kind != quantity::per_second} {
     double least = std::numeric_limits<double>::max();
     double most = 0;
     for (const line& each : lines) {

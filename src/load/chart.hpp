@@ -9,7 +9,7 @@
 namespace ringmux::load {
 
 /// What an axis measures, which decides its scale and its labels.
-enum class measure : std::uint8_t {
+enum class quantity : std::uint8_t {
   time,        ///< Seconds into the run.
   per_second,  ///< Linear, from zero.
   rate,        ///< Calls per second, logarithmic.
@@ -29,8 +29,8 @@ struct line {
 
 struct chart {
   std::string title;
-  measure across;
-  measure up;
+  quantity across;
+  quantity up;
   /// At most three.
   std::vector<line> lines;
 };

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
-#include <functional>
 #include <utility>
 
 #include "frame_options.hpp"
@@ -28,6 +27,7 @@ constexpr const char* load_footer = R"(Examples:
   ringmux-load
   ringmux-load localhost:8899 --callers 10k --size 1KiB --timeout 200ms --json
   ringmux-load localhost:6379 --protocol redis --rate 50k --report redis.html
+  ringmux-load tls://localhost:8899 --tls-ca roots.pem
   ringmux-load localhost:8899 --sweep --max-p99 5ms
   ringmux-load localhost:8899 --calls 1M --size 12:90,1KiB-64KiB:10 --max-errors 0.1%
   ringmux-load localhost:502 --length-field 4:2 --id-field 0:2 --hex '0000 0000 0006 01 03 0000 0001'
@@ -65,6 +65,12 @@ std::uint64_t read_seed(const std::string& text) {
   const auto [rest, status] = std::from_chars(text.data(), text.data() + text.size(), seed);
   if (status != std::errc{} || *rest != '\0') throw usage_error{fmt::format("'{}' is not a 64-bit number", text)};
   return seed;
+}
+
+// An unset variable must not pass for a default.
+std::string read_path(const std::string& text) {
+  if (text.empty()) throw usage_error{"the file's name is empty"};
+  return text;
 }
 
 std::chrono::nanoseconds read_time_span(const std::string& text) {
@@ -107,7 +113,7 @@ void add_result_options(option_parser& parser, thresholds& limits, output_settin
   parser.add_value("--max-p99", "TIME", limits.p99, read_time_span, "Fail if p99 is longer");
   parser.add_option("--max-errors", "N", allow_errors, "Fail on more errors than this count or % (default: 0)");
   parser.add_flag("--json", output.json, "Print one JSON object instead of the summary");
-  parser.add_value("--report", "FILE", output.page, std::identity{}, "Also write an HTML page with charts");
+  parser.add_value("--report", "FILE", output.page, read_path, "Also write an HTML page with charts");
 }
 
 void add_request_options(option_parser& parser, load_settings& settings, const std::vector<named_workload>& workloads) {
@@ -193,6 +199,8 @@ command parse_load(std::vector<std::string> arguments, const machine& host,
   parser.add_value("--channels", "N", settings.channels, read_count<most_channels>,
                    "The most connections per core (default: 4)");
   add_runtime_options(parser, settings.cores, settings.driver, host);
+  parser.add_value("--tls-ca", "FILE", settings.tls_roots, read_path,
+                   "Authorities to trust for tls://HOST:PORT (default: the system's)");
   add_pace_options(parser, settings);
   frame_options frames{parser};
   add_result_options(parser, settings.limits, settings.output);
@@ -200,6 +208,7 @@ command parse_load(std::vector<std::string> arguments, const machine& host,
   if (!parser.parse(std::move(arguments))) return help_text{parser.help()};
 
   if (parser.given("TARGET")) settings.target = address;
+  parser.needs("--tls-ca", "TARGET");
   frames.apply(settings);
   if (!settings.target && settings.protocol != "seq")
     throw usage_error{
@@ -235,9 +244,12 @@ command parse_serve(std::vector<std::string> arguments, const machine& host) {
   add_runtime_options(parser, settings.cores, settings.driver, host);
   parser.add_value("--length-field", "FIELD", settings.length, parse_length_field,
                    "OFFSET:WIDTH[,le][,adjust=N] (default: that of seq)");
+  parser.add_value("--tls-cert", "FILE", settings.tls_certificate, read_path, "Speak TLS, with this PEM certificate");
+  parser.add_value("--tls-key", "FILE", settings.tls_key, read_path, "Its key (default: in the same file)");
   add_fault_options(parser, settings.faults);
   if (!parser.parse(std::move(arguments))) return help_text{parser.help()};
   parser.require("ADDRESS");
+  parser.needs("--tls-key", "--tls-cert");
   return settings;
 }
 

@@ -9,7 +9,9 @@ namespace {
 constexpr std::chrono::seconds drain_time{10};
 
 task<> serve_and_drain(const serve_settings& settings) {
-  const server_options options = echo_options();
+  server_options options = echo_options();
+  if (settings.tls_certificate)
+    options.tls = tls::server({.certificate = *settings.tls_certificate, .key = settings.tls_key});
   const server listening = settings.length || settings.faults.any() ? serve_badly(settings, options)
                                                                     : serve<seq>(settings.address, echo{}, options);
   // Whoever reads the address may send a signal at once.

@@ -20,7 +20,8 @@ byte_pattern parse_pattern(std::string_view text) {
   constexpr std::string_view separators = " \t\r\n,;:-_\"'";
   constexpr std::size_t quoted = 12;
   byte_pattern pattern;
-  for (std::size_t at = 0; at = text.find_first_not_of(separators, at), at != std::string_view::npos; at += 2) {
+  const auto next_from = [&](std::size_t at) { return text.find_first_not_of(separators, at); };
+  for (std::size_t at = next_from(0); at != std::string_view::npos; at = next_from(at + 2)) {
     const std::string_view pair = text.substr(at, 2);
     if (pair == "0x" || pair == "0X" || pair == "\\x") continue;
     unsigned char value = 0;

@@ -55,13 +55,13 @@ chart percentile_curve(const histogram& latency) {
     curve.points.push_back({rarity, in_nanoseconds(latency.percentile(1 - (1 / rarity)))});
   }
   if (calls > 0) curve.points.push_back({calls, in_nanoseconds(latency.max())});
-  return {"Latency by percentile", measure::rarity, measure::latency, {curve}};
+  return {"Latency by percentile", quantity::rarity, quantity::latency, {curve}};
 }
 
 std::string charts_over_time(const series& seconds) {
-  chart rate{"Right replies per second", measure::time, measure::per_second, {{"rate"}}};
-  chart latency{"Latency over time", measure::time, measure::latency, {{"p50"}, {"p99"}, {"max"}}};
-  chart errors{"Failures per second", measure::time, measure::per_second, {{"errors"}, {"mismatched"}}};
+  chart rate{"Right replies per second", quantity::time, quantity::per_second, {{"rate"}}};
+  chart latency{"Latency over time", quantity::time, quantity::latency, {{"p50"}, {"p99"}, {"max"}}};
+  chart errors{"Failures per second", quantity::time, quantity::per_second, {{"errors"}, {"mismatched"}}};
   for (std::size_t i = 0; i < seconds.size(); ++i) {
     const second& each = seconds[i];
     const double length = in_seconds(each.length);
@@ -79,7 +79,7 @@ std::string charts_over_time(const series& seconds) {
 }
 
 std::string sweep_section(const std::vector<sweep_step>& steps, std::chrono::nanoseconds limit) {
-  chart curve{"Latency against calls per second", measure::rate, measure::latency, {{"p50"}, {"p99"}, {"limit"}}};
+  chart curve{"Latency against calls per second", quantity::rate, quantity::latency, {{"p50"}, {"p99"}, {"limit"}}};
   std::string rows = "<tr><th>asked/s<th>got/s<th>p99<th>outcome\n";
   for (const sweep_step& step : steps) {
     if (step.p99.count() > 0) {

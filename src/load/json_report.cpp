@@ -101,7 +101,7 @@ double read_number(const json& value, double scale = 1) {
       fmt::format("it has {} where a count or a time belongs", value.is_number() ? value.dump() : value.type_name())};
 }
 
-std::uint64_t read_count(const json& value) {
+std::uint64_t read_whole(const json& value) {
   const double checked = read_number(value);
   return value.is_number_integer() ? value.get<std::uint64_t>() : static_cast<std::uint64_t>(checked);
 }
@@ -112,7 +112,7 @@ nanoseconds read_span(const json& value) { return std::max(read_seconds(value), 
 
 histogram read_histogram(const json& owner) {
   std::vector<histogram::bin> bins;
-  for (const json& pair : owner.at("histogram")) bins.push_back({read_time(pair.at(0), 1), read_count(pair.at(1))});
+  for (const json& pair : owner.at("histogram")) bins.push_back({read_time(pair.at(0), 1), read_whole(pair.at(1))});
   histogram whole;
   whole.merge(bins, read_time(owner.at("latency_us").at("max"), 1e3));
   return whole;
@@ -120,24 +120,24 @@ histogram read_histogram(const json& owner) {
 
 tally read_tally(const json& report) {
   tally counts;
-  counts.ok = read_count(report.at("ok"));
-  counts.mismatched = read_count(report.at("mismatched"));
+  counts.ok = read_whole(report.at("ok"));
+  counts.mismatched = read_whole(report.at("mismatched"));
   for (const errc kind : all_errc) {
     const std::string name{to_string(kind)};
-    const std::uint64_t count = read_count(report.at("errors").value(name, json(0)));
+    const std::uint64_t count = read_whole(report.at("errors").value(name, json(0)));
     if (count > 0) counts.errors[kind] = {.count = count, .first_cause = report.at("causes").at(name)};
   }
   counts.latency = read_histogram(report);
-  if (counts.calls() != read_count(report.at("calls"))) throw usage_error{"its counts do not add up to its calls"};
+  if (counts.calls() != read_whole(report.at("calls"))) throw usage_error{"its counts do not add up to its calls"};
   return counts;
 }
 
 second read_second(const json& stored) {
   const histogram latency = read_histogram(stored);
   return {.length = read_span(stored.at("length_s")),
-          .ok = read_count(stored.at("ok")),
-          .mismatched = read_count(stored.at("mismatched")),
-          .errors = read_count(stored.at("errors")),
+          .ok = read_whole(stored.at("ok")),
+          .mismatched = read_whole(stored.at("mismatched")),
+          .errors = read_whole(stored.at("errors")),
           .bins = latency.bins(histogram::precision::coarse),
           .max = latency.max()};
 }
@@ -147,8 +147,8 @@ sweep_step read_step(const json& stored) {
           .rate = read_number(stored.at("rate")),
           .p50 = read_time(stored.at("p50_us"), 1e3),
           .p99 = read_time(stored.at("p99_us"), 1e3),
-          .mismatched = read_count(stored.at("mismatched")),
-          .errors = read_count(stored.at("errors")),
+          .mismatched = read_whole(stored.at("mismatched")),
+          .errors = read_whole(stored.at("errors")),
           .generator_limited = stored.at("generator_limited"),
           .passed = stored.at("passed")};
 }
@@ -161,11 +161,11 @@ measurement read_measurement(const json& report) {
   found.elapsed = read_span(report.at("elapsed_s"));
   found.cpu_time = read_time(report.at("cpu_ns_per_call"), static_cast<double>(found.counts.calls()));
   found.interrupted = report.at("interrupted");
-  found.runs = read_count(report.at("runs"));
+  found.runs = read_whole(report.at("runs"));
   for (const json& each : report.at("series")) found.seconds.push_back(read_second(each));
   if (const json& schedule = report.at("schedule"); !schedule.is_null()) {
     found.lag = read_histogram(schedule);
-    found.unsent = read_count(schedule.at("unsent"));
+    found.unsent = read_whole(schedule.at("unsent"));
   }
   if (const json& sweep = report.at("sweep"); !sweep.is_null())
     for (const json& each : sweep.at("steps")) found.sweep.push_back(read_step(each));
@@ -177,12 +177,12 @@ load_settings read_settings(const json& stored, bool is_sweep) {
   load_settings settings;
   if (has("target")) settings.target = stored.at("target").get<std::string>();
   settings.protocol = stored.at("protocol");
-  settings.callers = read_count(stored.at("callers"));
-  settings.channels = read_count(stored.at("channels"));
-  settings.cores = read_count(stored.at("cores"));
-  settings.sizes = size_mix{read_count(stored.at("size"))};
+  settings.callers = read_whole(stored.at("callers"));
+  settings.channels = read_whole(stored.at("channels"));
+  settings.cores = read_whole(stored.at("cores"));
+  settings.sizes = size_mix{read_whole(stored.at("size"))};
   settings.requests = stored.at("requests");
-  if (has("calls")) settings.calls = read_count(stored.at("calls"));
+  if (has("calls")) settings.calls = read_whole(stored.at("calls"));
   settings.duration.reset();
   if (has("duration_s") || !settings.calls) settings.duration = read_seconds(stored.at("duration_s"));
   settings.warmup = read_seconds(stored.at("warmup_s"));
@@ -234,7 +234,7 @@ stored_run read_json_report(std::string_view text) {
   const auto shallow = [](int depth, json::parse_event_t /*event*/, const json& /*parsed*/) { return depth < 16; };
   try {
     const json report = json::parse(text, shallow);
-    if (const std::uint64_t format = read_count(report.at("format")); format != json_format)
+    if (const std::uint64_t format = read_whole(report.at("format")); format != json_format)
       throw usage_error{fmt::format("it has format {}, which needs a later release of this tool", format)};
     measurement found = read_measurement(report);
     load_settings settings = read_settings(report.at("settings"), !found.sweep.empty());

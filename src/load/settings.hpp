@@ -53,7 +53,8 @@ struct load_settings {
   std::chrono::nanoseconds warmup = std::chrono::seconds{1};
   std::chrono::nanoseconds timeout = std::chrono::seconds{5};
   driver_choice driver = driver_choice::automatic;
-  tls_client_options tls;
+  /// The file of the authorities to trust. Giving it asks for TLS, as a target with tls:// does.
+  std::optional<std::string> tls_roots;
   thresholds limits;
   output_settings output;
 };
@@ -81,7 +82,9 @@ struct serve_settings {
   /// Nothing means `seq`.
   std::optional<length_field> length;
   fault_settings faults;
-  tls_server_options tls;
+  /// Without a certificate, plain text.
+  std::optional<std::string> tls_certificate;
+  std::string tls_key;
 };
 
 struct merge_settings {

@@ -25,6 +25,8 @@ pool_options options_for(const load_settings& settings) {
   pool_options options;
   options.channels = settings.channels;
   options.timeout = settings.timeout;
+  options.retries.most = 0;  // a retry would hide an error
+  if (settings.tls_roots) options.tls = tls::client({.roots = *settings.tls_roots});
   options.max_frame_size = std::max(options.max_frame_size, frame_size);
   options.max_in_flight = std::max(options.max_in_flight, settings.callers);
   options.max_queued_calls = std::max(options.max_queued_calls, settings.callers);

@@ -1,5 +1,9 @@
 adder_load = executable('adder_load', '../../docs/examples/load/adder_load.cpp', dependencies: load_dep)
 
+# Empty in a build without TLS, or where nothing can make a certificate.
+openssl_program = find_program('openssl', required: false)
+openssl_path = openssl_dep.found() and openssl_program.found() ? openssl_program.full_path() : ''
+
 load_test = executable(
   'load_test',
   'child_process.cpp',
@@ -11,6 +15,7 @@ load_test = executable(
   cpp_args: [
     '-DRINGMUX_LOAD_PATH="@0@"'.format(ringmux_load.full_path()),
     '-DADDER_LOAD_PATH="@0@"'.format(adder_load.full_path()),
+    '-DOPENSSL_PATH="@0@"'.format(openssl_path),
     '-DLOAD_SAMPLES="@0@"'.format(meson.current_source_dir() / 'samples'),
   ],
 )

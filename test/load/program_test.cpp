@@ -478,6 +478,21 @@ TEST_CASE("Ctrl-C ends a run and still reports, without waiting long for a serve
   CHECK(progress.find_first_of("\r\x1b") == std::string::npos);
 }
 
+TEST_CASE("over TLS it calls a server that --tls-ca vouches for, and says why it refuses any other" *
+          doctest::skip(std::string_view{OPENSSL_PATH}.empty())) {
+  const scratch_file certificate{"server.pem"};
+  const scratch_file key{"server.key"};
+  const char* const command = R"("$0" req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test )"
+                              R"(-addext subjectAltName=IP:127.0.0.1 -out "$1" -keyout "$2")";
+  REQUIRE(child_process{{"/bin/sh", "-c", command, OPENSSL_PATH, certificate.path, key.path}}.wait().status == 0);
+  const tool_server secure{{"--tls-cert", certificate.path, "--tls-key", key.path}};
+  const std::string target = "tls://" + secure.address;
+
+  CHECK(count_at(report_of_calls("500", {target, "--tls-ca", certificate.path}, 0), "ok") == 500);
+  check_complaint({target, "--quiet"}, 1, "certificate");
+  check_complaint({target, "--tls-ca", key.path}, 2, key.path);
+}
+
 TEST_CASE("stored results merge into one report and one page, and thresholds apply to the whole") {
   const std::string sample = LOAD_SAMPLES "/format_1.json";
   const json one = json::parse(read_file(sample));
