@@ -69,7 +69,24 @@ shard_channel* balancer::choose_among_many(const endpoint* shunned) noexcept {
     if (other->connections() == 0) continue;
     if (shard_channel* channel = other->choose()) return channel;
   }
+  wait_for_a_connection();
   return nullptr;
+}
+
+/// Those that were drawn may be gone without a word, which takes seconds to find out.
+void balancer::wait_for_a_connection() noexcept {
+  constexpr std::chrono::milliseconds patience{250};
+  if (!impatience_.armed() && !stopped_) impatience_.set_after(patience);
+}
+
+void balancer::dial_one_more() {
+  const std::vector<endpoint*>& candidates = usable();
+  if (std::ranges::any_of(candidates, &endpoint::connections)) return;
+  const auto untried = std::ranges::find_if(
+      candidates, [](const endpoint* each) { return !each->is_dialling() && each->refusal() == nullptr; });
+  if (untried == candidates.end() || std::ranges::none_of(candidates, &endpoint::is_dialling)) return;
+  (*untried)->ensure_connected();
+  wait_for_a_connection();
 }
 
 shard_channel* balancer::choose_probe() noexcept {
@@ -91,9 +108,10 @@ void balancer::eject(endpoint& ejected) noexcept {
   on_change();
 }
 
-void balancer::on_failing(endpoint& failing) noexcept {
-  const auto stands_in = [&failing](const endpoint* other) {
-    return other != &failing && !other->condition().is_ejected();
+void balancer::on_failing(endpoint& failing, bool surely_its_fault) noexcept {
+  const auto stands_in = [&](const endpoint* other) {
+    return other != &failing && !other->condition().is_ejected() &&
+           (surely_its_fault || !other->condition().last_failed());
   };
   if (!failing.condition().is_ejected() && std::ranges::any_of(usable(), stands_in)) eject(failing);
 }
@@ -115,6 +133,7 @@ void balancer::ensure_connected() noexcept {
   const std::vector<endpoint*>& candidates = usable();
   if (!candidates.empty() && std::ranges::none_of(candidates, &endpoint::is_dialling))
     candidates[draw() % candidates.size()]->ensure_connected();
+  wait_for_a_connection();
 }
 
 }  // namespace ringmux::detail

@@ -51,7 +51,9 @@ class balancer {
 
   /// Some endpoint has begun or ceased to refuse, or has come back from being ejected.
   void on_change() noexcept { usable_.clear(); }
-  void on_failing(endpoint& failing) noexcept;
+
+  /// Ejects it if another can stand in. For errors that may be the caller's fault, that one must be doing better.
+  void on_failing(endpoint& failing, bool surely_its_fault) noexcept;
 
   /// Frees removed endpoints that have no connection left. None of them may be on the stack.
   void sweep() noexcept;
@@ -62,6 +64,8 @@ class balancer {
   [[nodiscard]] shard_channel* choose_probe() noexcept;
   [[nodiscard]] const std::vector<endpoint*>& usable() noexcept;
   [[nodiscard]] std::uint64_t draw() noexcept;
+  void wait_for_a_connection() noexcept;
+  void dial_one_more();
   void eject(endpoint& ejected) noexcept;
 
   void set_members(const std::vector<destination>& wanted);
@@ -82,6 +86,7 @@ class balancer {
   std::shared_ptr<const roster> roster_;
   std::unique_ptr<error> no_members_;
   task_slot name_follower_;
+  member_timer<balancer, &balancer::dial_one_more> impatience_;
   bool used_ = false;
   bool stopped_ = false;
 };

@@ -9,18 +9,18 @@
 
 namespace ringmux::detail {
 
-balancer::balancer(shard& owner) : shard_(owner) {}
+balancer::balancer(shard& owner) : shard_(owner), impatience_(*this, owner.core().timers()) {}
 
 std::string balancer::name() const { return shard_.settings().servers.get()->description; }
 
 void balancer::reload() {
   if (stopped_) return;
-  roster_ = shard_.settings().servers.get();
+  const std::shared_ptr<const roster> before = std::exchange(roster_, shard_.settings().servers.get());
   random_ = shard_.core().io().random();
   name_follower_.cancel();
   no_members_.reset();
   if (roster_->is_name) {
-    only_ = nullptr;
+    if (before && (!before->is_name || before->description != roster_->description)) set_members({});
     return note_use();
   }
   if (roster_->destinations.empty())
@@ -36,9 +36,12 @@ void balancer::set_members(const std::vector<destination>& wanted) {
   std::vector<std::unique_ptr<endpoint>> removed;
   {
     const std::scoped_lock lock(mutex_);
-    for (std::size_t i = 0; i < endpoints_.size(); ++i)
-      (i < members_ && missing.erase(endpoints_[i]->name()) != 0 ? members : removed)
-          .push_back(std::move(endpoints_[i]));
+    for (std::size_t i = 0; i < endpoints_.size(); ++i) {
+      const auto found = i < members_ ? missing.find(endpoints_[i]->name()) : missing.end();
+      const bool stays = found != missing.end() && endpoints_[i]->leads_to(*found->second);
+      if (stays) missing.erase(found);
+      (stays ? members : removed).push_back(std::move(endpoints_[i]));
+    }
     for (const destination& each : wanted)
       if (missing.erase(each.where.text) != 0) members.push_back(std::make_unique<endpoint>(shard_, each));
     members_ = members.size();
@@ -115,6 +118,7 @@ void balancer::for_each_channel(function_ref<void(shard_channel&)> visit) {
 
 void balancer::stop_dialling() noexcept {
   stopped_ = true;
+  impatience_.cancel();
   name_follower_.cancel();
   for (const auto& each : endpoints_) each->stop_dialling();
 }

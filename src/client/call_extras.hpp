@@ -21,6 +21,7 @@ struct call_extras final : timer, pooled {
   /// Empty unless the call may be repeated.
   bytes frame;
   unsigned attempts = 1;
+  unsigned retries = 0;
   bool was_sent = false;
   const endpoint* failed_at = nullptr;  // only compared, since it may be gone
 

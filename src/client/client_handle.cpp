@@ -65,12 +65,13 @@ const format& client_handle::protocol() const { return *engine().settings().prot
 duration client_handle::timeout() const { return engine().settings().options.timeout; }
 scheduler& client_handle::nearest_core() const { return engine().nearest_shard().core().jobs(); }
 
-void client_handle::claim_connection(std::string_view why) const {
+void client_handle::claim_connection(std::string_view why, bool lease_only) const {
   const client_settings& settings = engine_->settings();
-  if (!settings.channel)
-    throw failure(errc::failed, fmt::format("a pool shares its connections, so it refuses this request ({}): "
-                                            "use co_await pool.lease() for a connection of your own",
-                                            why));
+  if (!settings.channel || (lease_only && !settings.is_lease()))
+    throw failure(
+        errc::failed,
+        fmt::format("{}, so it refuses this request ({}): use co_await pool.lease() for a connection of your own",
+                    settings.channel ? "a channel reconnects without a word" : "a pool shares its connections", why));
   settings.connection_claimed.store(true, std::memory_order_relaxed);
 }
 

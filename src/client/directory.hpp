@@ -36,14 +36,13 @@ class directory {
     return current_;
   }
 
-  void set(std::shared_ptr<const roster> next) {
-    const std::scoped_lock lock(mutex_);
-    current_.swap(next);
-  }
+  /// Throws `setup_error` if a bare address would turn a client of tls:// addresses to plain text.
+  void set(std::shared_ptr<const roster> next);
 
  private:
   mutable std::mutex mutex_;
   std::shared_ptr<const roster> current_;
+  bool has_had_tls_ = false;
 };
 
 }  // namespace ringmux::detail

@@ -77,7 +77,11 @@ void endpoint::ensure_connected() noexcept {
 }
 
 void endpoint::open_another() noexcept {
-  if (connections_ >= shard_.options().channels || dialler_.busy() || backing_off_.armed() || stopped_) return;
+  if (dialler_.busy() || backing_off_.armed() || stopped_) return;
+  // One that is past its age may wait long for its last call, so its replacement does not wait for it.
+  const std::size_t most = shard_.options().channels;
+  const auto aged = static_cast<std::size_t>(std::ranges::count_if(channels_, &shard_channel::is_past_its_age));
+  if (connections_ >= most + std::min(aged, most)) return;
   dialler_.start_soon(connect(), shard_.tasks());
 }
 

@@ -40,6 +40,11 @@ class endpoint {
   [[nodiscard]] std::string_view name() const noexcept { return target_.where.text; }
   [[nodiscard]] endpoint_stats stats() const;
 
+  /// Whether a connection to it is one to `wanted`, verified in the same way.
+  [[nodiscard]] bool leads_to(const destination& wanted) const noexcept {
+    return target_.where.host == wanted.where.host && !target_.security == !wanted.security;
+  }
+
   [[nodiscard]] std::uint64_t hash() const noexcept { return hash_; }
   [[nodiscard]] endpoint_counters& counters() noexcept { return counters_; }
   [[nodiscard]] std::uint64_t in_flight() const noexcept { return counters_.in_flight.get(); }

@@ -14,6 +14,8 @@ class health {
 
   [[nodiscard]] bool is_failing() const noexcept { return failures_in_a_row_ >= 5; }
 
+  [[nodiscard]] bool last_failed() const noexcept { return failures_in_a_row_ > 0; }
+
   /// Much slower than `other`, and by enough for a caller to notice.
   [[nodiscard]] bool lags_behind(const health& other) const noexcept {
     return other.samples_ >= memory && latency_ > 5 * other.latency_ && latency_ > other.latency_ + 1e6;

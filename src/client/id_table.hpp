@@ -41,6 +41,11 @@ class id_table {
     ++size_;
   }
 
+  /// Another call takes over a number that is out.
+  void transfer(std::uint64_t id, pending_call& call) noexcept {
+    slot_of(id) = reinterpret_cast<std::uintptr_t>(&call);
+  }
+
   /// The caller has gone, but the reply may still come, so the number stays out.
   void abandon(std::uint64_t id) noexcept { slot_of(id) = abandoned(id); }
 

@@ -15,7 +15,9 @@ class multiplexer {
 
   [[nodiscard]] bool by_order() const noexcept { return by_order_; }
   [[nodiscard]] std::size_t calls() const noexcept { return calls_; }
-  [[nodiscard]] bool has_room() const noexcept { return calls_ + abandoned_ + answered_sends_ < capacity_; }
+  [[nodiscard]] std::size_t answered_sends() const noexcept { return answered_sends_; }
+  [[nodiscard]] std::size_t replies_due() const noexcept { return calls_ + abandoned_ + answered_sends_; }
+  [[nodiscard]] bool has_room() const noexcept { return replies_due() < capacity_; }
 
   /// Abandoned calls hold half of the room, and only closing the connection is sure to free it.
   [[nodiscard]] bool clogged() const noexcept { return abandoned_ > 0 && abandoned_ >= (capacity_ + 1) / 2; }
@@ -32,6 +34,12 @@ class multiplexer {
     } else {
       ids_.lend(call.bound()->id, call);
     }
+  }
+
+  /// `heir`, which must have the same binding, waits for the reply instead.
+  void transfer(pending_call& call, pending_call& heir) noexcept {
+    if (by_order_) return list<pending_call>::replace(call, heir);
+    ids_.transfer(call.bound()->id, heir);
   }
 
   /// The request never left, so no reply will come.

@@ -76,7 +76,7 @@ class shard final : resident {
       endpoint& server = call.bound()->channel->server();
       server.counters().count_call(stored.failure);
       server.counters().count_latency(recently() - call.bound_at);
-      if (balancer_.has_choice() && server.condition().on_reply(call.bound_at, recently())) balancer_.on_change();
+      if (balancer_.has_choice()) judge_reply(server, call, stored.failure);
       if (call.extras) [[unlikely]]
         end_extras(call, stored.failure);
     }
@@ -139,13 +139,14 @@ class shard final : resident {
   [[nodiscard]] bool retry(pending_call& call, const error& cause) noexcept;
   static void drop_hedge(call_extras& extras) noexcept;
   static void free_hedge(pending_call& hedge) noexcept;
-  [[nodiscard]] static pending_call& replace_by_hedge(pending_call& hedge) noexcept;
+  [[nodiscard]] pending_call& replace_by_hedge(pending_call& hedge) noexcept;
   [[nodiscard]] bool place_keyed(pending_call& call) noexcept;
   void advance_keyed() noexcept;
 
   /// Counts an operation that is about to be completed. Any thread, if it is not bound.
   void account(pending_call& operation, const error* failure) noexcept;
-  void judge_failure(endpoint& server, const error& cause) noexcept;
+  void judge_reply(endpoint& server, const pending_call& call, const error* failure) noexcept;
+  void judge_failure(endpoint& server, errc kind) noexcept;
 
   void end_early(pending_call& operation, errc why, function_ref<error(bool)> describe) noexcept;
   void end_queued(pending_call& request, const error& cause) noexcept;

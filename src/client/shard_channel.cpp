@@ -86,11 +86,21 @@ bool shard_channel::release(pending_call& request, errc why) noexcept {
   const bool maybe_sent = committed(request);
   if (!maybe_sent) connection_->output().withdraw(request.bound()->place);
   forget(request, maybe_sent);
-  // Where replies match by order, every later reply is stuck behind one that never comes.
-  const bool stuck = maybe_sent && request.kind == operation_kind::call && why == errc::timed_out && keeps_order();
+  // Where replies match by order, every later reply is stuck behind one that never comes. And a call that blocks on the
+  // server, as on a queue, would take what it waits for and give it to nobody.
+  const bool may_never_end =
+      why == errc::timed_out || shard_.settings().connection_claimed.load(std::memory_order_relaxed);
+  const bool stuck = maybe_sent && request.kind == operation_kind::call && may_never_end && keeps_order();
   if ((stuck && !shard_.stops_reading()) || calls_.clogged()) retire();
   shard_.core().jobs().schedule(review_);
   return maybe_sent;
+}
+
+void shard_channel::transfer(pending_call& call, pending_call& heir) noexcept {
+  heir.set_bound(*call.bound());
+  heir.bound_at = call.bound_at;
+  calls_.transfer(call, heir);
+  if (staged_ == &call) staged_ = &heir;
 }
 
 std::vector<pending_call*> shard_channel::requests_newest_first() const {
@@ -146,13 +156,17 @@ void shard_channel::count_unclaimed(match::verdict why) noexcept {
 
 void shard_channel::on_frame(std::string_view frame, const bytes& buffer) noexcept {
   const bool greeting_awaited = greeting_ && greeting_->reader;
-  if (greeting_awaited && calls_.calls() == 0) return give_greeting(shard_.body_of({frame, &buffer}));
+  if (greeting_awaited && calls_.replies_due() == 0) return give_greeting(shard_.body_of({frame, &buffer}));
   const std::optional<frame_id> id = identify(frame);
   if (!id) return;
   if (id->is_push && greeting_awaited) return give_greeting(shard_.body_of({frame, &buffer}));
   if (id->is_push) return shard_.on_push(endpoint_, {frame, &buffer});
+  const std::size_t answered_sends = calls_.answered_sends();
   pending_call* call = claim(id->id);
-  if (call == nullptr) return;
+  if (call == nullptr) {
+    if (greeting_awaited && calls_.answered_sends() < answered_sends) give_greeting(shard_.body_of({frame, &buffer}));
+    return;
+  }
   if (!proven_) [[unlikely]] {
     proven_ = !is_greeting();
     if (proven_) endpoint_.on_good_connection();

@@ -66,6 +66,9 @@ class shard_channel final : connection_owner {
   /// Lets go of a bound request that is ending early. True if it may have been sent.
   bool release(pending_call& request, errc why) noexcept;
 
+  /// `heir` takes the place of a bound call.
+  void transfer(pending_call& call, pending_call& heir) noexcept;
+
   /// Gives the shard back the requests that have not been committed, from `position` on.
   void unbind_from(std::uint64_t position) noexcept;
 
@@ -73,6 +76,7 @@ class shard_channel final : connection_owner {
 
   /// Closes once the calls that it has have ended and what it has sent is out.
   void retire() noexcept;
+  [[nodiscard]] bool is_past_its_age() const noexcept { return old_age_ && !old_age_->armed(); }
 
   /// Requests that may have been sent fail with `cause`, and the others go back to the shard.
   void close(const error& cause) noexcept;

@@ -5,6 +5,15 @@
 
 namespace ringmux::detail {
 
+namespace {
+
+/// A server's words go in quotes, which is how the log knows them in an error of another kind.
+std::string as_part_of_another(const error& cause) {
+  return cause.kind() == errc::rejected ? fmt::format("\"{}\"", cause.cause()) : std::string(cause.cause());
+}
+
+}  // namespace
+
 shard& pending_call::owner() noexcept { return bound() != nullptr ? bound()->channel->owner() : *place_.unbound.owner; }
 
 void pending_call::expire() noexcept { owner().expire(*this); }
@@ -30,12 +39,17 @@ void shard::add_stats_to(client_stats& total) const {
   }
 }
 
-void shard::judge_failure(endpoint& server, const error& cause) noexcept {
-  const errc kind = cause.kind();
-  if (!balancer_.has_choice() || (kind != errc::timed_out && kind != errc::disconnected && kind != errc::bad_frame))
-    return;
+/// A quick error is no sign of health: it would draw all calls to a broken server.
+void shard::judge_reply(endpoint& server, const pending_call& call, const error* failure) noexcept {
+  if (failure != nullptr) return judge_failure(server, failure->kind());
+  if (server.condition().on_reply(call.bound_at, recently())) balancer_.on_change();
+}
+
+void shard::judge_failure(endpoint& server, errc kind) noexcept {
+  const bool surely_its_fault = kind == errc::timed_out || kind == errc::disconnected;
+  if (!balancer_.has_choice() || (!surely_its_fault && kind != errc::bad_frame && kind != errc::rejected)) return;
   server.condition().on_failure();
-  if (server.condition().is_failing()) balancer_.on_failing(server);
+  if (server.condition().is_failing()) balancer_.on_failing(server, surely_its_fault);
 }
 
 void shard::end_well(pending_call& operation, wake when) noexcept {
@@ -45,7 +59,8 @@ void shard::end_well(pending_call& operation, wake when) noexcept {
 }
 
 void shard::end_released(pending_call& operation, const error& cause) noexcept {
-  if (operation.bound() != nullptr && cause.maybe_sent()) judge_failure(operation.bound()->channel->server(), cause);
+  if (operation.bound() != nullptr && cause.maybe_sent())
+    judge_failure(operation.bound()->channel->server(), cause.kind());
   if (operation.extras && operation.extras->is_hedge) return free_hedge(operation);
   if (operation.extras && retry(operation, cause)) return;
   core_.timers().cancel(operation);
@@ -81,7 +96,7 @@ void shard::stop_those_behind(pending_call& failed, const error& cause) noexcept
 void shard::cancel_backlog_from(pending_call* first, const error& cause) noexcept {
   if (first == nullptr) return;
   const error consequence(errc::cancelled,
-                          fmt::format("cancelled because an earlier request failed: {}", cause.cause()));
+                          fmt::format("cancelled because an earlier request failed: {}", as_part_of_another(cause)));
   while (first != nullptr) {
     pending_call& request = *std::exchange(first, backlog_.after(*first));
     backlog_.remove(request);
@@ -134,7 +149,7 @@ std::string shard::what_it_waited_for(pending_call& operation, bool maybe_sent) 
     return fmt::format("{}, which is not being read because unread pushes have reached their bound: call next()",
                        server);
   if (maybe_sent) return server;
-  if (const error* refusal = balancer_.refusal()) return fmt::format("a connection: {}", *refusal);
+  if (const error* refusal = balancer_.refusal()) return fmt::format("a connection: {}", as_part_of_another(*refusal));
   return fmt::format("{} {}", balancer_.connections() == 0 ? "a connection to" : "its turn to go to", server);
 }
 

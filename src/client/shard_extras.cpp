@@ -54,12 +54,18 @@ void shard::prepare_to_repeat(pending_call& call) noexcept {
 bool shard::retry(pending_call& call, const error& cause) noexcept {
   call_extras& extras = *call.extras;
   const bool lost = cause.kind() == errc::disconnected && call.bound() != nullptr;
-  if (!lost || extras.frame.empty() || extras.attempts > options().retries.most || phase_ > phase::closing ||
+  if (lost && extras.twin != nullptr) {
+    extras.twin->bound()->channel->transfer(*extras.twin, call);
+    free_hedge(*extras.twin);
+    return true;
+  }
+  if (!lost || extras.frame.empty() || extras.retries >= options().retries.most || phase_ > phase::closing ||
       !budget_->spend(recently()))
     return false;
   endpoint& failed = call.bound()->channel->server();
   failed.counters().retries.add();
   ++extras.attempts;
+  ++extras.retries;
   extras.was_sent = true;
   extras.failed_at = &failed;
   take_back(call, extras.frame);
@@ -100,6 +106,7 @@ void shard::free_hedge(pending_call& hedge) noexcept {
 
 pending_call& shard::replace_by_hedge(pending_call& hedge) noexcept {
   pending_call& call = *hedge.extras->twin;
+  judge_failure(call.bound()->channel->server(), errc::timed_out);
   call.bound()->channel->release(call, errc::cancelled);
   call.set_bound(*hedge.bound());
   call.bound_at = hedge.bound_at;

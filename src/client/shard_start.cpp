@@ -109,7 +109,7 @@ void shard::reload_endpoints() noexcept {
   const auto reload = [this] {
     if (phase_ == phase::running || phase_ == phase::closing) balancer_.reload();
   };
-  if (core_.jobs().is_current() && !encoding_ && !in_hook_ && options().pipeline.empty()) return reload();
+  if (core_.jobs().is_current() && !encoding_ && !in_hook_) return reload();
   core_.jobs().post_function(reload);
 }
 

@@ -14,6 +14,15 @@ std::string pushes(int first, int last) {
   return frames;
 }
 
+struct long_frames_in_order {
+  static constexpr ringmux::length_field length{.offset = 0, .width = 4};
+  static constexpr auto matching = ringmux::matching::by_order;
+  static constexpr std::size_t body_offset = 4;
+
+  static bool is_push(std::string_view frame) { return frame.ends_with('!'); }
+  static bool is_answered(std::string_view /*head*/) { return true; }
+};
+
 struct scripted {
   explicit scripted(const ringmux::channel_options& options = {}) : link(runtime, server.address(), options) {
     link.send("hi");
@@ -242,4 +251,27 @@ TEST_CASE("pushes whose futures are dropped, in any order or on any thread, come
       })
       .get();
   for (const char* expected : {"1", "2", "3"}) CHECK(outcome(test.link.next().get()) == expected);
+}
+
+TEST_CASE("after a failed write, a send that the peer would answer stays behind the calls before it") {
+  ringmux::runtime runtime;
+  const raw_server server;
+  const ringmux::channel<long_frames_in_order> link{
+      runtime, server.address(), {.timeout = 1min, .max_unread_pushes = 1}};
+  auto first_push = link.next();
+  raw_socket peer = server.accept();
+  // The second push stops the reading, so the write fails before the input ends.
+  peer.write(std::string("\0\0\0\1!\0\0\0\1!", 10));
+  CHECK(outcome(first_push.get()) == "!");
+  auto blocked = link.call(bytes(std::string(48 << 20, 'x')));
+  CHECK(peer.read(1).size() == 1);
+  auto call = link.call("A");
+  link.send("B");
+  settle(runtime);
+  peer.reset();
+  CHECK_FALSE(server.has_connection(20ms));
+  CHECK(outcome(link.next().get()) == "!");
+  CHECK(server.accept().read(10) == std::string("\0\0\0\1A\0\0\0\1B", 10));
+  CHECK(outcome(blocked.get()) == "disconnected sent");
+  call.cancel();
 }

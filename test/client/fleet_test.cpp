@@ -429,3 +429,94 @@ TEST_CASE("under random faults, every call on a fleet ends once, in time, and on
     });
   });
 }
+
+TEST_CASE("an endpoint that fails fast is ejected, but none is for requests that all of them refuse") {
+  struct ask_number {
+    using reply = bool;
+    static void write(ringmux::writer& out) { out.write("a"); }
+    static result<bool> read_reply(ringmux::reader& in) {
+      if (in.peek() == "0") return ringmux::error(errc::rejected, "loading");
+      return true;
+    }
+  };
+  for (const bool all_refuse : {false, true}) {
+    simulate([all_refuse](simulation&) -> task<> {
+      fleet three;
+      three.replicas[0].delay = 0ms;
+      for (replica& each : three.replicas) each.number = all_refuse || each.number == 1 ? 0 : each.number;
+      int failed = 0;
+      for (int i = 0; i < 500; ++i) {
+        const result<bool> reply = co_await three.pool.call(ask_number());
+        failed += reply ? 0 : 1;
+      }
+      CHECK((all_refuse || failed < 20));
+      CHECK(three.pool.stats().ejections == (all_refuse ? 0 : 1));
+    });
+  }
+}
+
+TEST_CASE("a call whose connection is lost lives on in its hedge") {
+  simulate([](simulation&) -> task<> {
+    fleet three({.retries = {.most = 0, .hedge_after = 20ms}});
+    (void)co_await three.load(100ms);
+    for (replica& each : three.replicas) each.delay = 100ms;
+    auto call = three.pool.call("hedged", {.idempotent = true});
+    co_await ringmux::sleep(10ms);
+    replica& first =
+        *std::ranges::find_if(three.replicas, [](const replica& each) { return each.seen.contains("hedged"); });
+    co_await ringmux::sleep(20ms);
+    first.server.reset();
+    const auto reply = co_await call;
+    CHECK(reply.has_value());
+    CHECK(three.requests() == 102);
+  });
+}
+
+TEST_CASE("hedging does not hide a hung endpoint from ejection") {
+  simulate([](simulation&) -> task<> {
+    fleet three({.retries = {.hedge_after = 5ms}});
+    (void)co_await three.load(300ms, true);
+    three.replicas[0].delay = 1h;
+    (void)co_await three.load(500ms, true);
+    CHECK(three.pool.stats().endpoints.at(0).ejections == 1);
+  });
+}
+
+TEST_CASE("a new pool or lease finds the one endpoint that is there among those that are gone without a word") {
+  simulate([](simulation& simulated) -> task<> {
+    const fleet three;
+    simulated.inject("10.0.0.1:80", ringmux::testing::fault::partition);
+    simulated.inject("10.0.0.2:80", ringmux::testing::fault::partition);
+    for (int round = 0; round < 10; ++round) {
+      const ringmux::pool<seq> cold{{"10.0.0.1:80", "10.0.0.2:80", "10.0.0.3:80"}, {.timeout = 1s}};
+      const auto reply = co_await cold.call("a");
+      const auto own = co_await cold.lease();
+      CHECK(outcome(reply) + outcome(own) == "3ok");
+    }
+  });
+}
+
+TEST_CASE("a slow call on a connection that is past its age holds up no others") {
+  simulate([](simulation&) -> task<> {
+    fleet three({.channels = 1, .timeout = 500ms, .max_connection_age = 1s});
+    three.pool.set_endpoints("10.0.0.1:80");
+    three.replicas[0].delay = 3s;
+    auto slow = three.pool.call("slow", 5s);
+    co_await ringmux::sleep(10ms);
+    three.replicas[0].delay = 1ms;
+    const auto records = co_await three.load(1700ms);
+    CHECK(failures(records) == 0);
+    const auto reply = co_await slow;
+    CHECK(outcome(reply) == "1");
+  });
+}
+
+TEST_CASE("a pool that is given a name leaves its old endpoints, even while the name does not resolve") {
+  simulate([](simulation&) -> task<> {
+    fleet three;
+    (void)co_await three.load(10ms);
+    three.pool.set_endpoints(ringmux::endpoints::behind_name("unknown:80"));
+    const auto reply = co_await three.pool.call("a");
+    CHECK(outcome(reply) == "unreachable");
+  });
+}

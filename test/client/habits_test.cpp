@@ -169,3 +169,51 @@ TEST_CASE("leases are bounded, and fail like calls when there is no server") {
   server.refuse();
   CHECK(outcome(pool.lease().get()) == "unreachable");
 }
+
+TEST_CASE("a handshake may read the answer to a send with next, and later replies stay in step") {
+  struct sends_first : in_order {
+    static task<result<>> handshake(ringmux::handshake<sends_first>& link) {
+      link.send("hello");
+      const auto answer = co_await link.next();
+      if (*answer != "hello") co_return ringmux::error(errc::rejected, answer->view());
+      co_return result<>();
+    }
+  };
+  const ringmux::runtime runtime;
+  const auto server = ringmux::serve<in_order>(runtime, any_port, [](bytes request) { return request; });
+  const ringmux::channel<sends_first> link{runtime, server.address()};
+  auto one = link.call("one");
+  auto two = link.call("two");
+  CHECK(outcome(one.get()) + outcome(two.get()) == "onetwo");
+}
+
+TEST_CASE("a channel refuses what only a lease keeps, and cancelling a call that blocks closes its connection") {
+  struct stateful : in_order {
+    static std::string_view needs_lease(std::string_view request) { return request; }
+    static bool lease_only(std::string_view request) { return request == "begin"; }
+  };
+  const ringmux::runtime runtime;
+  const raw_server server;
+  const ringmux::channel<stateful> link{runtime, server.address()};
+  CHECK(contains(link.call("begin").get().error().message(), "pool.lease()"));
+  auto blocked = link.call("pop");
+  const raw_socket peer = server.accept();
+  CHECK(peer.read(4) == in_order::frame("pop"));
+  blocked.cancel();
+  CHECK(outcome(blocked.get()) == "cancelled sent");
+  CHECK(peer.read_to_end().empty());
+}
+
+TEST_CASE("a refusal's words stay out of the log when they are part of a timeout") {
+  const captured_log log;
+  const ringmux::runtime runtime;
+  const raw_server server;
+  const ringmux::pool<with_login> pool{
+      runtime, server.address(), {.wait_for_server = true, .backoff = {1h, 1h}, .protocol = secret}};
+  auto first = pool.call("a", 1h);
+  CHECK(log_in(server, "hunter2").read_to_end().empty());
+  const result<bytes> late = pool.call("b", 50ms).get();
+  CHECK(contains(late.error().message(), "hunter2"));
+  CHECK_FALSE(contains(ringmux::detail::loggable(late.error()), "hunter2"));
+  first.cancel();
+}

@@ -182,6 +182,21 @@ std::string at(std::string_view host, const std::string& address) {
 
 TEST_SUITE_BEGIN("own");
 
+TEST_CASE("changing a pool's endpoints never leaves it in plain text by accident") {
+  ringmux::runtime runtime;
+  const raw_server server;
+  const ringmux::pool<seq> pool{runtime, server.address()};
+  CHECK(pool.send("plain").get());
+  const raw_socket plain = server.accept();
+  pool.set_endpoints(ringmux::endpoints::behind_name("tls://" + server.address()));
+  settle(runtime);
+  auto secret = pool.call("secret");
+  CHECK(server.accept().read(1) == "\x16");  // a TLS handshake record
+  secret.cancel();
+  CHECK_THROWS_WITH_AS(pool.set_endpoints(server.address()), Contains("would be plain text"), setup_error);
+  CHECK_NOTHROW(pool.set_endpoints("tcp://" + server.address()));
+}
+
 TEST_CASE_FIXTURE(with_runtime, "frames of any size cross TLS whole, many at once") {
   const ringmux::server server = echo(serving("server"));
   const auto client = connect(server.address(), trusting());

@@ -69,10 +69,20 @@ class basic_client {
 
  private:
   template <class Request>
+  [[nodiscard]] bool is_lease_only([[maybe_unused]] const Request& request) const {
+    if constexpr (requires { protocol_->lease_only(request); }) {
+      return protocol_->lease_only(request);
+    } else {
+      return false;
+    }
+  }
+
+  template <class Request>
   auto encoder_of(const Request& request) const noexcept {
     return [this, &request](writer& out) {
       if constexpr (requires { protocol_->needs_lease(request); }) {
-        if (const std::string_view why = protocol_->needs_lease(request); !why.empty()) handle_.claim_connection(why);
+        if (const std::string_view why = protocol_->needs_lease(request); !why.empty())
+          handle_.claim_connection(why, is_lease_only(request));
       }
       encode_request(*protocol_, out, request);
     };

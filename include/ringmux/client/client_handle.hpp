@@ -52,8 +52,9 @@ class client_handle {
   [[nodiscard]] future<result<>> close(duration timeout) const;
   [[nodiscard]] client_stats stats() const;
 
-  /// For a request that blocks its connection or changes its state. Throws `failure` if connections are shared.
-  void claim_connection(std::string_view why) const;
+  /// For a request that blocks its connection or changes its state. Throws `failure` if connections are shared,
+  /// or if they reopen and `lease_only` says that this would lose the state in silence.
+  void claim_connection(std::string_view why, bool lease_only) const;
 
   /// A client like this one, of one connection that never reopens. Its `ready` ends when that is open.
   [[nodiscard]] result<client_handle> lease() const;

@@ -63,6 +63,12 @@ class list {
   void push_back(hook& added) noexcept { added.link_before(ends_); }
   void push_front(hook& added) noexcept { added.link_before(*ends_.next_); }
 
+  /// Puts `added` where `member` is, in whichever list that is.
+  static void replace(hook& member, hook& added) noexcept {
+    added.link_before(member);
+    member.unlink();
+  }
+
   /// Takes `member` out of whichever list it is in. Returns that list if it is now empty.
   static list* remove(hook& member) noexcept {
     hook* const only_neighbour = member.previous_ == member.next_ ? member.previous_ : nullptr;
