@@ -70,6 +70,32 @@ TEST_CASE("a command is made of strings, numbers and containers") {
         "10\r\nxxxxxxxxxx\r\n");
 }
 
+TEST_CASE("contiguous bytes are one word") {
+  const bytes expected = command("SET", "ab").encoded();
+  CHECK(command("SET", std::vector<std::uint8_t>{'a', 'b'}).encoded() == expected);
+  CHECK(command("SET", std::vector<char>{'a', 'b'}).encoded() == expected);
+  CHECK(command("SET", std::array{std::byte{'a'}, std::byte{'b'}}).encoded() == expected);
+  CHECK(command("SET", std::vector<std::uint8_t>()).encoded() == command("SET", "").encoded());
+  CHECK(command("SET", std::vector<int>{1, 2}).encoded() == command("SET", 1, 2).encoded());
+}
+
+TEST_CASE("a push inside a reply is malformed, but one after attributes is not") {
+  for (const char* frame : {"*1\r\n>1\r\n+a\r\n", "*2\r\n>1\r\n+a\r\n:1\r\n", "|1\r\n+a\r\n>0\r\n:1\r\n"}) {
+    CAPTURE(frame);
+    CHECK(failure_of(protocol_harness<redis>().feed_every_split(frame)) == Contains("a push is inside"));
+    CHECK(parse_failure(frame) == Contains("a push is inside"));
+  }
+  CHECK(protocol_harness<redis>().feed_every_split("*1\r\n:1\r\n|1\r\n+a\r\n*1\r\n:1\r\n>1\r\n+a\r\n").value().size() ==
+        2);
+}
+
+TEST_CASE("what a new connection would lose in silence is for a lease only") {
+  for (const words& each : {words{"MULTI"}, {"watch", "a"}, {"SELECT", "1"}, {"AUTH", "a"}, {"HELLO"}, {"READONLY"}})
+    CHECK_MESSAGE(redis::lease_only(command(each)), each.front());
+  for (const words& each : {words{"GET", "a"}, {"SUBSCRIBE", "a"}, {"BLPOP", "a", "0"}})
+    CHECK_MESSAGE(!redis::lease_only(command(each)), each.front());
+}
+
 TEST_CASE("seeded values come out as they went in, however the input is split") {
   std::mt19937 random(3);
   for (int round = 0; round < 150; ++round) {
@@ -139,6 +165,8 @@ TEST_CASE("commands that do not get exactly one answer are never sent") {
   CHECK(refusal({"SUBSCRIBE", "a", "b"}) == Contains("exactly one channel"));
   CHECK(refusal({"UNSUBSCRIBE"}) == Contains("exactly one channel"));
   CHECK(refusal({}) == Contains("needs a name"));
+  CHECK(refusal({"hello", "2"}) == Contains("set `.version`"));
+  CHECK(refusal({"HELLO"}) == "no error");
 }
 
 TEST_CASE("an array that looks like a message is a reply unless the connection is subscribed") {
@@ -147,6 +175,7 @@ TEST_CASE("an array that looks like a message is a reply unless the connection i
   protocol_harness<redis> harness;
   const auto is_push = [&harness](const bytes& frame) { return !harness.id_of(frame); };
   CHECK_FALSE((is_push(confirmation) || is_push(message)));
+  (void)harness.request_frame(command("LRANGE", "list", 0, -1));
   (void)harness.request_frame(command("SUBSCRIBE", "a"));
   CHECK_FALSE(is_push(message));
   CHECK_FALSE(is_push(confirmation));
@@ -154,6 +183,37 @@ TEST_CASE("an array that looks like a message is a reply unless the connection i
   CHECK_FALSE(is_push("+RESET\r\n"));
   CHECK_FALSE(is_push(message));
   CHECK(is_push("|1\r\n+a\r\n+b\r\n>1\r\n$10\r\ninvalidate\r\n"));
+}
+
+TEST_CASE("a confirmation counts only while its own command is unanswered") {
+  const bytes confirmation = "*3\r\n$9\r\nsubscribe\r\n$1\r\na\r\n:1\r\n";
+  const bytes message = "*3\r\n$7\r\nmessage\r\n$1\r\na\r\n$1\r\nb\r\n";
+  protocol_harness<redis> harness;
+  const auto give = [&harness](const words& each) { (void)harness.request_frame(command(each)); };
+  const auto is_push = [&harness](const bytes& frame) { return !harness.id_of(frame); };
+  bool subscribed = false;
+  SUBCASE("not after unsubscribing") {
+    give({"SUBSCRIBE", "a"});
+    give({"UNSUBSCRIBE", "a"});
+    CHECK_FALSE((is_push(confirmation) || is_push("*3\r\n$11\r\nunsubscribe\r\n$1\r\na\r\n:0\r\n")));
+    give({"EXEC"});
+  }
+  SUBCASE("not after a refusal") {
+    give({"SUBSCRIBE", "a"});
+    CHECK_FALSE(is_push("-NOPERM\r\n"));
+    give({"EXEC"});
+  }
+  SUBCASE("not for another channel") {
+    give({"EXEC"});
+    give({"SUBSCRIBE", "b"});
+  }
+  SUBCASE("even if an earlier request never left") {
+    give({"GET", "a"});
+    give({"subscribe", "a"});
+    subscribed = true;
+  }
+  CHECK_FALSE(is_push(confirmation));
+  CHECK(is_push(message) == subscribed);
 }
 
 TEST_SUITE_END();
@@ -191,6 +251,9 @@ TEST_CASE_FIXTURE(with_redis, "Redis answers any command, in both versions") {
     ask<void>(client, "ZADD", "scores", "1.5", "a", "inf", "b");
     using scores = std::vector<std::pair<std::string, double>>;
     CHECK(ask<scores>(client, "ZRANGE", "scores", "0", "-1", "WITHSCORES") == scores{{"a", 1.5}, {"b", HUGE_VAL}});
+    ask<void>(client, "ZADD", "whole", "3", "a");
+    CHECK(ask<std::string>(client, "ZSCORE", "scores", "a") == "1.5");
+    CHECK(ask<std::int64_t>(client, "ZSCORE", "whole", "a") == 3);
     const redis::value nested = ask(client, "EVAL", "return {1, {'a', {false}}, redis.error_reply('E inner')}", "0");
     CHECK(nested[1][0].text() == "a");
     CHECK(nested[1][1][0].is_null());
@@ -258,6 +321,25 @@ TEST_CASE_FIXTURE(with_redis, "a pool refuses what a lease allows") {
     ask<void>(own, "INCR", "count");
     if (disturbed) ask<void>(client, "SET", "count", "10");
     CHECK(ask(own, "EXEC").is_null() == disturbed);
+  }
+}
+
+TEST_CASE_FIXTURE(with_redis, "subscribing inside a transaction closes the connection, and after one does not") {
+  for (const int version : {2, 3}) {
+    CAPTURE(version);
+    const pool<redis> client = connect({.version = version});
+    const lease<redis> inside = client.lease().get().value();
+    ask<void>(inside, "MULTI");
+    CHECK(failure_of(inside.call(command("SUBSCRIBE", "a")).get()) == Contains("outside MULTI"));
+    CHECK_FALSE(inside.call(command("EXEC")).get());
+
+    const lease<redis> after = client.lease().get().value();
+    std::vector<future<result<redis::value>>> replies;
+    for (const words& each : {words{"MULTI"}, {"INCR", "n"}, {"EXEC"}, {"SUBSCRIBE", "b"}})
+      replies.push_back(after.call(command(each)));
+    for (auto& reply : replies) CHECK(failure_of(reply.get()) == "no error");
+    ask<void>(client, "PUBLISH", "b", "news");
+    CHECK(redis::message::parse(after.next(patience).get().value()).value().payload == "news");
   }
 }
 

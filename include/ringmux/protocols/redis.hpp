@@ -1,6 +1,7 @@
 // Redis, in RESP2 or RESP3, for clients.
 #pragma once
 
+#include <list>
 #include <ringmux/core/result.hpp>
 #include <ringmux/core/task.hpp>
 #include <ringmux/protocols/redis/command.hpp>
@@ -25,16 +26,35 @@ class cutter {
   std::size_t position_ = 0;  // of the first element that is not yet accounted for
   std::size_t searched_ = 0;  // its first line does not end before here
   std::uint64_t missing_ = 1;
+  bool opened_ = false;  // the outermost value has begun, past any attributes
 };
 
 /// Tells pushes from replies. RESP2 has no mark for them, so that takes knowing whether the connection is subscribed.
 class subscriptions {
  public:
-  void on_request(std::string_view head) noexcept;
+  void on_request(std::string_view head);
+  /// Sees each frame once. Throws a `failure` if a transaction has queued a command that subscribes.
   [[nodiscard]] bool is_push(std::string_view frame);
 
  private:
-  bool asked_ = false;
+  /// A command that subscribes or unsubscribes, and may be unanswered.
+  struct request {
+    std::string name;
+    std::string channel_start;
+    std::size_t channel_size = 0;
+    /// The number of its reply. That comes sooner if an earlier request never left.
+    std::uint64_t due = 0;
+    bool in_transaction = false;
+    bool confirmed = false;
+  };
+
+  [[nodiscard]] bool examine(std::string_view frame);
+  [[nodiscard]] bool confirm(std::string_view kind, std::string_view channel) noexcept;
+
+  std::list<request> asked_;
+  std::uint64_t requests_ = 0;
+  std::uint64_t replies_ = 0;
+  bool in_transaction_ = false;
   bool to_channels_ = false;
   bool to_shard_channels_ = false;
 };
@@ -69,7 +89,7 @@ struct redis {
 
   [[nodiscard]] cut cut_frame(std::string_view held) { return state.cutter.cut_frame(held); }
   [[nodiscard]] bool is_push(std::string_view frame) { return state.subscriptions.is_push(frame); }
-  void on_request(std::string_view head) noexcept { state.subscriptions.on_request(head); }
+  void on_request(std::string_view head) { state.subscriptions.on_request(head); }
   [[nodiscard]] static bool is_answered(std::string_view /*head*/) noexcept { return true; }
 
   [[nodiscard]] bool wants_handshake() const noexcept;
@@ -82,6 +102,11 @@ struct redis {
         request.effect_on_connection() == command::effect::subscribes)
       return "the command changes its connection's state";
     return {};
+  }
+
+  /// A new connection would lack what the command set up, and nothing would say so.
+  [[nodiscard]] static bool lease_only(const command& request) noexcept {
+    return request.effect_on_connection() == command::effect::changes_state;
   }
 
   template <class Request>

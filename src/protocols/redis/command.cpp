@@ -1,5 +1,4 @@
 // Which commands a connection that is shared, or that matches replies by order, cannot carry.
-#include <algorithm>
 #include <ringmux/protocols/redis/command.hpp>
 
 #include "protocols/redis/syntax.hpp"
@@ -76,11 +75,6 @@ constexpr auto signatures = [] {
   return table;
 }();
 
-bool is_word(std::string_view word, std::string_view lower_case) noexcept {
-  const auto lower = [](char each) { return each >= 'A' && each <= 'Z' ? static_cast<char>(each - 'A' + 'a') : each; };
-  return std::ranges::equal(word, lower_case, {}, lower);
-}
-
 /// The options of XREAD and XREADGROUP come before STREAMS. A group or a consumer may have any name.
 bool has_block_option(std::string_view rest) noexcept {
   while (!rest.empty()) {
@@ -105,6 +99,7 @@ command::effect command::effect_of(std::string_view start) noexcept {
   for (const rule& each : rules) {
     if (!is_word(name, each.name) || (!each.subcommand.empty() && !is_word(second, each.subcommand))) continue;
     if (each.name.starts_with("xread") && !has_block_option(start)) return none;
+    if (each.name == "hello" && words > 1) return changes_version;
     return each.effect == subscribes && words != 2 ? many_confirmations : each.effect;
   }
   return none;

@@ -6,6 +6,10 @@
 namespace ringmux {
 namespace {
 
+struct opening_hello : redis::command {
+  explicit opening_hello(int version) : command("HELLO", version) { allow_in_handshake(); }
+};
+
 std::vector<redis::command> opening_commands(const redis& settings) {
   if (settings.version != 2 && settings.version != 3)
     throw failure(errc::rejected, fmt::format("the redis protocol's version is 2 or 3, not {}", settings.version));
@@ -16,7 +20,7 @@ std::vector<redis::command> opening_commands(const redis& settings) {
   } else if (!settings.password.empty()) {
     commands.emplace_back("AUTH", settings.password);
   }
-  if (settings.version == 3) commands.emplace_back("HELLO", 3);
+  if (settings.version == 3) commands.push_back(opening_hello(3));
   if (!settings.client_name.empty()) commands.emplace_back("CLIENT", "SETNAME", settings.client_name);
   if (settings.database != 0) commands.emplace_back("SELECT", settings.database);
   return commands;
@@ -45,6 +49,9 @@ void redis::refuse(const command& request) {
   resp::take_count(rest, '*');
   const std::string_view name = resp::take_word(rest);
   if (name.empty()) throw failure(errc::failed, "a Redis command needs a name");
+  if (request.effect_on_connection() == command::effect::changes_version)
+    throw failure(errc::failed,
+                  "HELLO cannot choose the version here: set `.version` in the redis protocol's settings");
   throw failure(
       errc::failed,
       request.effect_on_connection() == command::effect::many_confirmations

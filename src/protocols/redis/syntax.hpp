@@ -91,4 +91,9 @@ inline std::string_view take_word(std::string_view& rest) noexcept {
   return word;
 }
 
+inline bool is_word(std::string_view word, std::string_view lower_case) noexcept {
+  const auto lower = [](char each) { return each >= 'A' && each <= 'Z' ? static_cast<char>(each - 'A' + 'a') : each; };
+  return std::ranges::equal(word, lower_case, {}, lower);
+}
+
 }  // namespace ringmux::resp

@@ -70,6 +70,7 @@ class value::parser {
     } else if (mark == ',') {
       into.type_ = type::real;
       into.number_ = std::bit_cast<std::int64_t>(require_number<double>(line));
+      into.text_ = line;
     } else if (mark == '#') {
       if (line != "t" && line != "f") throw_malformed("a boolean is neither t nor f");
       into.type_ = type::boolean;
@@ -96,6 +97,7 @@ class value::parser {
 
   void read_aggregate(value& into, char mark, std::size_t count, std::size_t depth) {
     constexpr std::size_t smallest_element = 3;
+    if (mark == '>' && depth > 0) throw_malformed("a push is inside another value");
     if (mark == '%') count *= 2;
     if (depth >= max_depth)
       throw failure(errc::bad_frame, fmt::format("a Redis value is nested more than {} deep", max_depth));

@@ -4,9 +4,11 @@
 #include <array>
 #include <charconv>
 #include <concepts>
+#include <cstddef>
 #include <ringmux/core/bytes.hpp>
 #include <span>
 #include <string_view>
+#include <type_traits>
 
 namespace ringmux::resp {
 
@@ -18,10 +20,18 @@ class command {
   using reply = value;
 
   /// What the command does to the connection that carries it.
-  enum class effect : std::uint8_t { none, blocks, changes_state, subscribes, breaks_order, many_confirmations };
+  enum class effect : std::uint8_t {
+    none,
+    blocks,
+    changes_state,
+    subscribes,
+    breaks_order,
+    many_confirmations,
+    changes_version
+  };
 
   /// Each word is a string, `bytes`, a number, or a container of words or of pairs of words:
-  /// `command("HSET", key, fields_and_values)`.
+  /// `command("HSET", key, fields_and_values)`. Contiguous bytes, as in a `std::vector<std::uint8_t>`, are one word.
   template <class... Words>
     requires(sizeof...(Words) > 0 && (!std::derived_from<Words, command> && ...))
   explicit command(const Words&... words) : encoded_(encode(words...)), effect_(effect_of(encoded_.view())) {}
@@ -32,7 +42,15 @@ class command {
   /// `start` is an encoded command, or its first bytes.
   [[nodiscard]] static effect effect_of(std::string_view start) noexcept;
 
+ protected:
+  /// For a handshake, which may choose the version because nothing is subscribed yet.
+  void allow_in_handshake() noexcept { effect_ = effect::changes_state; }
+
  private:
+  template <class Element>
+  static constexpr bool is_byte = std::same_as<Element, std::byte> ||
+                                  (std::integral<Element> && sizeof(Element) == 1 && !std::same_as<Element, bool>);
+
   template <class... Words>
   static bytes encode(const Words&... words) {
     std::size_t count = 0;
@@ -62,6 +80,9 @@ class command {
     } else if constexpr (std::is_arithmetic_v<Word> && !std::same_as<Word, bool> && !std::same_as<Word, char>) {
       std::array<char, 48> digits;
       visit(std::string_view(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), word).ptr));
+    } else if constexpr (requires { requires is_byte<std::remove_cvref_t<decltype(*std::data(word))>>; }) {
+      if (std::size(word) == 0) return visit(std::string_view(""));
+      visit(std::string_view(reinterpret_cast<const char*>(std::data(word)), std::size(word)));
     } else if constexpr (requires { std::begin(word); }) {
       for (const auto& each : word) for_each_word(each, visit);
     } else if constexpr (requires { typename Word::first_type; }) {

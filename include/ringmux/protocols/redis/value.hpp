@@ -28,9 +28,10 @@ class value {
   [[nodiscard]] resp::type type() const noexcept { return type_; }
   [[nodiscard]] bool is_null() const noexcept { return type_ == type::null; }
 
-  /// Of a string, an error or a big number.
+  /// Of a string, an error or a big number, or a real as the server wrote it.
   [[nodiscard]] const bytes& text() const {
-    if (type_ != type::string && type_ != type::error && type_ != type::big_number) refuse("a string");
+    if (type_ != type::string && type_ != type::error && type_ != type::big_number && type_ != type::real)
+      refuse("a string");
     return text_;
   }
 
