@@ -103,6 +103,40 @@ TEST_CASE("a server answers with the id that it was given, whatever its form") {
         hex("0000000e 80010002 00000001 66 fffffffe 00"));
 }
 
+TEST_CASE("the answer to a multiplexed call names only the method, and a client takes either name") {
+  const thrift::method<"S:f", void()> call;
+  protocol_harness<thrift::binary> harness;
+  const bytes request = harness.request_frame(call, 7);
+  const bytes answer = harness.reply_frame(request, hex("00"));
+  CHECK(answer == hex("0000000e 80010002 00000001 66 00000007 00"));
+  CHECK(harness.error_frame(request, error(errc::failed, "no")).view().substr(8, 5) == "\0\0\0\1f"sv);
+  CHECK(failure_of(harness.read_reply(call, answer)) == "no error");
+  CHECK(failure_of(harness.read_reply(call, hex("00000010 80010002 00000003 533a66 00000007 00"))) == "no error");
+}
+
+struct bulky {
+  std::array<char, 1 << 16> room{};
+
+  static void fields(auto& /*self*/, auto& /*field*/) {}
+  friend auto operator<=>(const bulky&, const bulky&) = default;
+};
+
+TEST_CASE("a small message cannot fill memory with empty structs") {
+  const auto refusal = []<class T>(const T& /*container*/, const std::string& encoded) {
+    return failure_of([&] { decode<T>(encoding::compact, encoded); });
+  };
+  const auto list_of = [](std::size_t count) {
+    return hex("fc").str() + static_cast<char>(0x80 | (count & 0x7f)) + static_cast<char>(count >> 7) +
+           std::string(count, '\0');
+  };
+  const Contains too_much("more than 67108864 bytes of memory");
+  CHECK(refusal(std::vector<bulky>(), list_of(1024)) == "no error");
+  CHECK(refusal(std::vector<bulky>(), list_of(1025)) == too_much);
+  CHECK(refusal(std::set<bulky>(), list_of(1025)) == too_much);
+  CHECK(refusal(std::map<std::int8_t, bulky>(), hex("8108 3c").str() + std::string(2050, '\0')) == too_much);
+  CHECK(refusal(std::vector<std::vector<bulky>>(), hex("29").str() + list_of(128) + list_of(1000)) == too_much);
+}
+
 TEST_CASE("seeded values survive both encodings, and a reader that knows fewer fields skips the rest") {
   std::mt19937_64 random(4);
   for (int round = 0; round < 200; ++round) {

@@ -150,6 +150,13 @@ std::size_t decoder::count_elements(std::size_t size) {
   return size;
 }
 
+void decoder::charge(std::size_t count, std::size_t size) {
+  if (size != 0 && count > bytes_left_ / size)
+    throw failure(errc::bad_frame, fmt::format("a Thrift message's containers would take more than {} bytes of memory",
+                                               max_container_bytes));
+  bytes_left_ -= count * size;
+}
+
 container_header decoder::begin_list() {
   const auto first = in_.read<std::uint8_t>();
   const bool compact = encoding_ == encoding::compact;

@@ -112,6 +112,9 @@ void write_header(encoding form, writer& out, const header& message) {
 void write_answer_header(encoding form, writer& out, std::string_view request, kind what) {
   header answer = header_of_frame(form, request);
   answer.what = what;
+  // A multiplexed call names "Service:method", and its client waits for an answer that names only the method.
+  if (const std::size_t colon = answer.name.find(':'); colon != std::string_view::npos)
+    answer.name.remove_prefix(colon + 1);
   write_header(form, out, answer);
 }
 

@@ -10,7 +10,7 @@ task<std::optional<bytes>> never_answering(task<std::optional<bytes>> work, std:
     co_await work;
   } catch (...) {
     detail::log(fmt::format("the one-way method {} failed: {}", name,
-                            detail::to_error(std::current_exception(), errc::failed, "it threw").cause()));
+                            detail::loggable(detail::to_error(std::current_exception(), errc::failed, "it threw"))));
   }
   co_return std::nullopt;
 }

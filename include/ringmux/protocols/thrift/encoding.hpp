@@ -33,6 +33,10 @@ enum class type : std::uint8_t {
 inline constexpr std::size_t max_depth = 64;
 inline constexpr std::size_t max_elements = std::size_t{1} << 23;
 
+/// Of the memory that the elements of a message's containers take once read, apart from the contents of strings. One
+/// byte of a message can stand for a whole struct. A message past this is a `bad_frame` too.
+inline constexpr std::size_t max_container_bytes = std::size_t{64} << 20;
+
 struct field_header {
   std::int16_t id = 0;
   thrift::type type{};
@@ -119,6 +123,9 @@ class decoder {
 
   void skip(type what);
 
+  /// Counts `count` elements of `size` bytes against `max_container_bytes`. Call it before making them.
+  void charge(std::size_t count, std::size_t size);
+
   /// Throws unless a container's elements are of the type that the reader has for them.
   static void require_elements(const container_header& found, type key, type value = type::none);
 
@@ -131,6 +138,7 @@ class decoder {
   std::optional<bool> bool_field_;
   std::size_t depth_ = 0;
   std::size_t elements_ = 0;
+  std::size_t bytes_left_ = max_container_bytes;
 };
 
 }  // namespace ringmux::thrift

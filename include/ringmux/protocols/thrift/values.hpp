@@ -116,6 +116,8 @@ void write_value(encoder& out, const T& value) {
 template <class T>
 void read_value(decoder& in, T& value) {
   constexpr type kind = type_of<T>();
+  // What a set or a map spends on each element, beside the element.
+  [[maybe_unused]] constexpr std::size_t links = kind == type::list ? 0 : 4 * sizeof(void*);
   [[maybe_unused]] const auto next = [&in]<class Element>(Element element) {
     read_value(in, element);
     return element;
@@ -132,6 +134,7 @@ void read_value(decoder& in, T& value) {
     const decoder::level inside(in);
     const container_header found = in.begin_map();
     decoder::require_elements(found, type_of<typename T::key_type>(), type_of<typename T::mapped_type>());
+    in.charge(found.size, sizeof(typename T::value_type) + links);
     for (std::size_t i = 0; i < found.size; ++i) {
       auto key = next(typename T::key_type());
       value.insert_or_assign(std::move(key), next(typename T::mapped_type()));
@@ -140,6 +143,8 @@ void read_value(decoder& in, T& value) {
     const decoder::level inside(in);
     const container_header found = in.begin_list();
     decoder::require_elements(found, type_of<typename T::value_type>());
+    in.charge(found.size, sizeof(typename T::value_type) + links);
+    if constexpr (kind == type::list) value.reserve(found.size);
     for (std::size_t i = 0; i < found.size; ++i) value.insert(value.end(), next(typename T::value_type()));
   } else if constexpr (kind == type::structure) {
     read_struct(in, [&value](auto& field) { T::fields(value, field); });
