@@ -137,6 +137,9 @@ result<memcached::get::reply> memcached::get::read_reply(reader& in) {
 }
 
 void memcached::set::write(writer& out) const {
+  // The server would heed only the cas, and overwrite the item.
+  if (when == store::if_absent && cas != 0)
+    throw failure(errc::failed, "a memcached set cannot have both if_absent and a cas, which needs the item to exist");
   write_header(out, static_cast<opcode>(when), key, 8, cas);
   out.write(flags);
   out.write(expiry_of(ttl));

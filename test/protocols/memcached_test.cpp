@@ -27,6 +27,16 @@ TEST_CASE("a key or a ttl that the server would misread is not sent") {
   CHECK(refusal(memcached::touch{"k", -1s}) == Contains("30 days"));
 }
 
+TEST_CASE("a set that wants its item absent cannot have a cas") {
+  const auto refusal = [](memcached::store when, std::uint64_t cas) {
+    const memcached::set request{.key = "k", .value = "v", .cas = cas, .when = when};
+    return failure_of([&] { (void)protocol_harness<memcached>().request_frame(request); });
+  };
+  CHECK(refusal(memcached::store::if_absent, 9) == Contains("both if_absent and a cas"));
+  CHECK(refusal(memcached::store::if_absent, 0) == "no error");
+  CHECK(refusal(memcached::store::if_present, 9) == "no error");
+}
+
 TEST_CASE("the text protocol and a reply to another operation are bad frames") {
   protocol_harness<memcached> harness;
   const bytes deleted = hex("81 04 0000 00 00 0000 00000000 00000000 0000000000000000");

@@ -57,7 +57,7 @@ struct memcached {
     std::string_view value;
     std::chrono::seconds ttl{};
     std::uint32_t flags = 0;
-    /// Unless 0, the item must still have this one.
+    /// Unless 0, the item must still have this one. With `if_absent`, it fails the call.
     std::uint64_t cas = 0;
     store when = store::always;
 
