@@ -12,8 +12,8 @@ int main() {
   ringmux::pool<ringmux::seq> pool{runtime, server.address(), {.channels = 4, .timeout = 2s}};
 
   std::vector<std::jthread> threads(10);
-  for (std::size_t i = 0; i < threads.size(); ++i) {
-    threads[i] = std::jthread([&pool, name = fmt::format("thread-{}", i)] {
+  for (int i = 0; std::jthread & thread : threads) {
+    thread = std::jthread([&pool, name = fmt::format("thread-{}", i++)] {
       const auto reply = pool.call(name).get();
       fmt::print("{} got: {}\n", name, reply ? reply->str() : reply.error().message());
     });

@@ -12,6 +12,7 @@
 #include <boost/asio/use_awaitable.hpp>
 #include <exception>
 #include <memory>
+#include <ringmux/core/event.hpp>
 #include <ringmux/core/future.hpp>
 
 namespace ringmux {
@@ -47,10 +48,13 @@ class asio_wait final : waiter {
         handler_(std::move(handler)),
         work_(boost::asio::get_associated_executor(handler_)) {}
 
+  /// Once the wait is over the context may be destroyed, so `post` must have left it by then.
+  ~asio_wait() { posted_.wait(); }
+
  private:
   void notify(wake /*when*/) noexcept override {
-    const auto executor = work_.get_executor();
-    boost::asio::post(executor, [self = std::unique_ptr<asio_wait>(this)] { self->finish(); });
+    boost::asio::post(work_.get_executor(), [self = std::unique_ptr<asio_wait>(this)] { self->finish(); });
+    posted_.set();
   }
 
   void finish() {
@@ -76,6 +80,7 @@ class asio_wait final : waiter {
     }
   }
 
+  event posted_;
   future<T> future_;
   Handler handler_;
   boost::asio::executor_work_guard<boost::asio::associated_executor_t<Handler>> work_;

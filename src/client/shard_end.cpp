@@ -142,7 +142,7 @@ void shard::expire(pending_call& operation) noexcept {
 
 std::string shard::what_it_waited_for(pending_call& operation, bool maybe_sent) {
   const pending_call::binding* bound = operation.bound();
-  const std::string server = bound != nullptr ? std::string(bound->channel->server().name()) : balancer_.name();
+  std::string server = bound != nullptr ? std::string(bound->channel->server().name()) : balancer_.name();
   if (operation.kind == operation_kind::next) return fmt::format("a push from {}", server);
   if (operation.kind == operation_kind::close) return fmt::format("what is queued for {} to go out", server);
   if (stops_reading())

@@ -124,11 +124,11 @@ class operation_state : public value_state<result<Reply>>, public Operation {
 
 template <class P, class Request>
 class call_state final : public operation_state<reply_to<Request>, replied_call> {
-  static_assert(traits_of<P>.matching != matching::none, "this protocol has no replies: use send");
-
  public:
   call_state(duration longest, expectation<Request> expected) noexcept
-      : call_state::operation_state(operation_kind::call, longest), expected_(std::move(expected)) {}
+      : call_state::operation_state(operation_kind::call, longest), expected_(std::move(expected)) {
+    static_assert(traits_of<P>.matching != matching::none, "this protocol has no replies: use send");
+  }
 
   [[nodiscard]] replied_call::ending store_reply(std::string_view data, const bytes& buffer,
                                                  format& protocol) noexcept override {

@@ -60,9 +60,20 @@ class format_of final : public format {
   static_assert(check_protocol<P>());
 
  public:
-  explicit format_of(P settings) : protocol(std::move(settings)) {}
+  format_of() : protocol() {}
+  explicit format_of(const P& settings) : protocol(settings) {}
 
-  [[nodiscard]] std::unique_ptr<format> clone() const override { return std::make_unique<format_of>(protocol); }
+  [[nodiscard]] std::unique_ptr<format> clone() const override { return copy_of(protocol); }
+
+  /// The condition keeps a protocol that cannot be copied to the one error that says so.
+  [[nodiscard]] static std::unique_ptr<format_of> copy_of([[maybe_unused]] const P& settings) {
+    if constexpr (std::copy_constructible<P>) {
+      return std::make_unique<format_of>(settings);
+    } else {
+      return nullptr;
+    }
+  }
+
   [[nodiscard]] const protocol_traits& traits() const noexcept override { return traits_of<P>; }
 
   [[nodiscard]] cut cut_frame([[maybe_unused]] std::string_view held) override {
@@ -121,11 +132,11 @@ class format_of final : public format {
 /// `value` is the `protocol` member of some options: empty, or a `P`.
 template <class P>
 std::unique_ptr<format_of<P>> make_format(const std::any& value) {
-  if (!value.has_value()) return std::make_unique<format_of<P>>(P{});
+  if (!value.has_value()) return std::make_unique<format_of<P>>();
   const P* settings = std::any_cast<P>(&value);
   if (settings == nullptr)
     throw setup_error("the options' .protocol is not of the protocol type that the pool, channel or server names");
-  return std::make_unique<format_of<P>>(*settings);
+  return format_of<P>::copy_of(*settings);
 }
 
 }  // namespace detail

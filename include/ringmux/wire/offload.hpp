@@ -10,7 +10,7 @@ namespace ringmux {
 /// Frames keep their order, and one connection's copy of the stage runs on one thread at a time.
 template <detail::stage_type S>
 class offload {
-  static_assert(sizeof(detail::instance_of<S>) > 0);  // for its checks on the stage
+  static_assert(std::is_final_v<detail::instance_of<S>>);  // instantiates it, for its checks on the stage
 
  public:
   explicit offload(S slow) : stage_(std::move(slow)) {}

@@ -1,10 +1,25 @@
 #include "reactor/uring/ring.hpp"
 
+#include <mutex>
 #include <system_error>
 
 namespace ringmux::detail::uring {
 
+namespace {
+
+// liburing maps its memory without libc, so ThreadSanitizer would see a race when one thread's ring gets the address
+// that another's had. This orders them.
+constinit std::mutex mapping_mutex;
+
+}  // namespace
+
+ring::~ring() {
+  const std::scoped_lock lock(mapping_mutex);
+  io_uring_queue_exit(&ring_);
+}
+
 ring::ring() {
+  const std::scoped_lock lock(mapping_mutex);
   // DEFER_TASKRUN, which needs Linux 6.1, has the kernel finish operations only when this thread asks, in batches and
   // without interrupting it. TASKRUN_FLAG shows in shared memory when asking is worthwhile.
   io_uring_params parameters{};

@@ -33,7 +33,7 @@ class ring {
   ring();
   ring(const ring&) = delete;
   ring& operator=(const ring&) = delete;
-  ~ring() { io_uring_queue_exit(&ring_); }
+  ~ring();
 
   [[nodiscard]] io_uring& get() noexcept { return ring_; }
 

@@ -88,18 +88,18 @@ TEST_CASE("a runtime is real again once the simulation has gone") {
   CHECK(ringmux::runtime({.driver = ringmux::driver_choice::epoll}).driver_name() == "epoll");
 }
 
-TEST_CASE("cancelling a task destroys its work on another simulated core first") {
+TEST_CASE("dropping a task destroys its work on another simulated core first") {
   const simulation sim;
   ringmux::run([]() -> task<> {
     const auto held = std::make_shared<int>();
-    ringmux::scope scope;
-    scope.spawn(ringmux::on_core(1, [&]() -> task<> {
+    std::optional<ringmux::scope> scope(std::in_place);
+    scope->spawn(ringmux::on_core(1, [&]() -> task<> {
       const std::shared_ptr<int> copy = held;  // NOLINT(performance-unnecessary-copy-initialization)
       co_await ringmux::sleep(1h);
     }));
     co_await ringmux::sleep(1s);
     CHECK(held.use_count() == 2);
-    scope.cancel();
+    scope.reset();
     CHECK(held.use_count() == 1);
   });
 }
