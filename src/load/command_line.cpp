@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <filesystem>
 #include <utility>
 
 #include "frame_options.hpp"
@@ -70,6 +71,7 @@ std::uint64_t read_seed(const std::string& text) {
 // An unset variable must not pass for a default.
 std::string read_path(const std::string& text) {
   if (text.empty()) throw usage_error{"the file's name is empty"};
+  if (text.starts_with("--")) throw usage_error{fmt::format("a file's name is missing before '{}'", text)};
   return text;
 }
 
@@ -101,9 +103,16 @@ void add_runtime_options(option_parser& parser, std::size_t& cores, driver_choic
   parser.add_value("--driver", "NAME", driver, read_driver, "auto (default), io_uring or epoll");
 }
 
+// In `merge --report *.json`, the first result would be taken for the page, and lost.
+std::string read_page_path(const std::string& text) {
+  if (text.ends_with(".json"))
+    throw usage_error{fmt::format("it writes HTML, not '{}'; --json prints JSON on stdout", text)};
+  return read_path(text);
+}
+
 void add_result_options(option_parser& parser, thresholds& limits, output_settings& output) {
   const auto allow_errors = [&limits](const std::string& text) {
-    if (text.ends_with('%')) {
+    if (text.find('%') != std::string::npos) {
       limits.error_share = parse_share(text);
     } else {
       limits.errors = parse_count(text);
@@ -113,7 +122,7 @@ void add_result_options(option_parser& parser, thresholds& limits, output_settin
   parser.add_value("--max-p99", "TIME", limits.p99, read_time_span, "Fail if p99 is longer");
   parser.add_option("--max-errors", "N", allow_errors, "Fail on more errors than this count or % (default: 0)");
   parser.add_flag("--json", output.json, "Print one JSON object instead of the summary");
-  parser.add_value("--report", "FILE", output.page, read_path, "Also write an HTML page with charts");
+  parser.add_value("--report", "FILE", output.page, read_page_path, "Also write an HTML page with charts");
 }
 
 void add_request_options(option_parser& parser, load_settings& settings, const std::vector<named_workload>& workloads) {
@@ -260,6 +269,11 @@ command parse_merge(std::vector<std::string> arguments) {
   add_result_options(parser, settings.limits, settings.output);
   if (!parser.parse(std::move(arguments))) return help_text{parser.help()};
   parser.require("FILE");
+  for (const std::string& path : settings.files) {
+    std::error_code missing;
+    if (settings.output.page && std::filesystem::equivalent(path, *settings.output.page, missing))
+      throw usage_error{fmt::format("--report would overwrite the result '{}'", path)};
+  }
   return settings;
 }
 

@@ -46,8 +46,8 @@ task<> crowd::run(time_point start) {
     for (std::uint64_t i = 0; i < callers_; ++i) calls.spawn(call_in_turn());
   }
   co_await calls.join();
-  // A schedule may leave the last moments of its time empty.
-  if (calls_left_ == 0) stop();
+  // A schedule may leave the last moments of its time empty, and knows its own end.
+  if (calls_left_ == 0 && !settings_->rate) stop();
 }
 
 void crowd::stop() noexcept { end_ = std::min(end_, clock::now()); }
@@ -91,6 +91,10 @@ task<> crowd::call_on_schedule(scope& calls, time_point start) {
     const time_point wake = std::min({due, end_, now + longest_sleep});
     if (calls_left_ > 0) co_await sleep_until(wake);
   }
+  if (calls_left_ > 0) co_return;
+  // N calls take N gaps. The cores take turns, so the last of them is due again that much after the first.
+  const std::chrono::duration<double> other_turns{static_cast<double>(core_count() - 1) / *settings_->rate};
+  end_ = std::min(end_, start + times.due() - std::chrono::round<std::chrono::nanoseconds>(other_turns));
 }
 
 task<> crowd::call_once(turn current) {
@@ -121,8 +125,11 @@ bool crowd::count_reply(turn& current, bool right) {
     counts.latency.record(ended - current.started);
     if (right) {
       ++counts.ok;
+      first_right_reply_ = std::min(first_right_reply_, ended);
       last_right_reply_ = ended;
     }
+  } else if (right) {
+    ++warmup_ok_;
   }
   return !settings_->rate && ended < end_ && begin(current, ended);
 }
@@ -149,7 +156,12 @@ measurement crowd::finish() {
   measurement found;
   found.counts = ends_.total();
   found.seconds = ends_.seconds();
-  found.elapsed = std::max(std::max(end_, last_right_reply_) - warmup_end_, std::chrono::nanoseconds{1});
+  const std::chrono::nanoseconds calling = std::max(end_ - warmup_end_, std::chrono::nanoseconds{1});
+  found.covered = std::max(calling, last_right_reply_ - warmup_end_);
+  found.elapsed = found.covered;
+  // A server that keeps up with a schedule only shifts its replies in time. One that does not spreads them out.
+  if (settings_->rate && found.counts.ok > 0) found.elapsed = std::max(calling, last_right_reply_ - first_right_reply_);
+  found.warmup_ok = warmup_ok_;
   found.lag = lag_;
   found.unsent = unsent_;
   return found;

@@ -54,7 +54,9 @@ class crowd final : private referee {
   std::vector<std::unique_ptr<caller>> idle_;
   time_point warmup_end_;
   time_point end_ = time_point::max();
+  time_point first_right_reply_ = time_point::max();
   time_point last_right_reply_;
+  std::uint64_t warmup_ok_ = 0;
   bool reached_ = false;
   recorder ends_{time_point{}};
   histogram lag_;

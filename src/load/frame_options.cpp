@@ -15,7 +15,10 @@ frame_options::frame_options(option_parser& parser) : parser_{&parser} {
   frame_layout& layout = script_.layout;
   const auto expect = [this](const std::string& text) {
     script_.expect_echo = text == "echo";
-    if (!script_.expect_echo) script_.expected_start = parse_pattern(text);
+    if (script_.expect_echo) return;
+    script_.expected_start = parse_pattern(text);
+    // An unset variable must not turn the check off.
+    if (script_.expected_start.bytes.empty()) throw usage_error{"it is empty, so any reply would pass"};
   };
   parser.begin_group("Any other protocol");
   parser.add_value("--length-field", "FIELD", layout.length, parse_length_field, "OFFSET:WIDTH[,le][,adjust=N]");

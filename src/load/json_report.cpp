@@ -156,6 +156,7 @@ sweep_step read_step(const json& stored) {
 measurement read_measurement(const json& report) {
   measurement found;
   found.counts = read_tally(report);
+  found.warmup_ok = read_whole(report.value("warmup_ok", json(0)));
   found.address = report.at("address");
   found.driver = report.at("driver");
   found.elapsed = read_span(report.at("elapsed_s"));
@@ -211,6 +212,7 @@ std::string json_report(const load_settings& settings, const measurement& found)
                     {"mismatched", counts.mismatched},
                     {"errors", errors},
                     {"causes", causes},
+                    {"warmup_ok", found.warmup_ok},
                     {"elapsed_s", in_seconds(found.elapsed)},
                     {"rate", to_thousandths(found.rate())},
                     {"latency_us", write_percentiles(counts.latency)},
@@ -230,6 +232,7 @@ std::string json_report(const load_settings& settings, const measurement& found)
 }
 
 stored_run read_json_report(std::string_view text) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) throw usage_error{"it is UTF-16; save it as UTF-8"};
   // The library copies values by recursion, so depth must be bounded.
   const auto shallow = [](int depth, json::parse_event_t /*event*/, const json& /*parsed*/) { return depth < 16; };
   try {

@@ -8,6 +8,8 @@ void measurement::merge(const measurement& other) {
   counts.merge(other.counts);
   load::merge(seconds, other.seconds);
   elapsed = std::max(elapsed, other.elapsed);
+  covered = std::max(covered, other.covered);
+  warmup_ok += other.warmup_ok;
   cpu_time += other.cpu_time;
   lag.merge(other.lag);
   unsent += other.unsent;

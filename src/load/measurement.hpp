@@ -32,8 +32,12 @@ struct measurement {
   /// Right replies from the end of the warm-up on, and failures from the very start.
   tally counts;
   series seconds;
-  /// From the end of the warm-up to the last right reply, and at least the time for which calls were made.
+  /// What the rate is over: `covered`, less the wait for the first reply if calls were on a schedule.
   std::chrono::nanoseconds elapsed{};
+  /// From the warm-up's end to the end of calling, or to the last right reply if that is later. It is not stored.
+  std::chrono::nanoseconds covered{};
+  /// Right replies in the warm-up, which `counts` lacks though it has the warm-up's failures.
+  std::uint64_t warmup_ok = 0;
   /// Of the whole process, after the warm-up.
   std::chrono::nanoseconds cpu_time{};
   /// With a rate: how long after they were due the calls were made, and how many never were.

@@ -27,8 +27,10 @@ std::string describe_load(const load_settings& settings) {
   const std::string who = settings.rate ? fmt::format("{} calls/s, {},", format_rate(*settings.rate),
                                                       settings.arrival == arrival::even ? "evenly" : "at random")
                                         : count_of(settings.callers, "caller");
-  return fmt::format("{} with {} for {}", who, settings.requests,
-                     settings.calls ? count_of(*settings.calls, "call") : to_string(settings.duration.value()));
+  std::vector<std::string> ends;
+  if (settings.calls) ends.push_back(count_of(*settings.calls, "call"));
+  if (settings.duration) ends.push_back(to_string(*settings.duration));
+  return fmt::format("{} with {} for {}", who, settings.requests, join(ends, " or "));
 }
 
 std::string describe_sweep(const load_settings& settings, const measurement& found) {
@@ -98,8 +100,8 @@ std::vector<fact> facts_of(const load_settings& settings, const measurement& fou
   if (found.runs > 1) row("merged", count_of(found.runs, "run") + ", taken as simultaneous");
   if (!found.sweep.empty()) row("sweep", describe_sweep(settings, found));
   row("load", describe_load(settings));
-  if (found.interrupted)
-    row("", found.sweep.empty() ? "interrupted after " + format_duration(found.elapsed) : "interrupted");
+  const bool timed = found.sweep.empty() && found.elapsed > nanoseconds{1};  // else it ended in the warm-up
+  if (found.interrupted) row("", timed ? "interrupted after " + format_duration(found.elapsed) : "interrupted");
   row("client", fmt::format("{} on {}, at most {} per core", count_of(settings.cores, "core"), found.driver,
                             count_of(settings.channels, "channel")));
   row("calls", fmt::format("{}: {} ok, {} mismatched, {}", format_count(counts.calls()), format_count(counts.ok),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <optional>
 #include <random>
 #include <vector>
 
@@ -46,7 +47,7 @@ std::chrono::nanoseconds process_cpu_time() noexcept {
   return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
 }
 
-task<> read_cpu_time_at(time_point when, std::chrono::nanoseconds& reading) {
+task<> read_cpu_time_at(time_point when, std::optional<std::chrono::nanoseconds>& reading) {
   co_await sleep_until(when);
   reading = process_cpu_time();
 }
@@ -83,12 +84,17 @@ task<measurement> run_trial(std::string address, const load_settings& settings) 
 
   measurement found;
   const time_point start = clock::now();
-  auto cpu_time_at_start = process_cpu_time();
+  std::optional<std::chrono::nanoseconds> cpu_time_at_start;
   scope watchers;
-  if (settings.warmup.count() > 0) watchers.spawn(read_cpu_time_at(start + settings.warmup, cpu_time_at_start));
+  if (settings.warmup.count() > 0) {
+    watchers.spawn(read_cpu_time_at(start + settings.warmup, cpu_time_at_start));
+  } else {
+    cpu_time_at_start = process_cpu_time();
+  }
   if (!settings.output.quiet) watchers.spawn(show_progress(everyone, settings, start));
   co_await race(stop_on_signal(everyone, found.interrupted), run_all(everyone, start));
-  found.cpu_time = process_cpu_time() - cpu_time_at_start;
+  // A run can end before that timer fires, and then all of its time was the warm-up's.
+  if (cpu_time_at_start) found.cpu_time = process_cpu_time() - *cpu_time_at_start;
   const std::chrono::nanoseconds until_last_end = clock::now() - start - settings.warmup;
   watchers.cancel();
 
@@ -96,7 +102,7 @@ task<measurement> run_trial(std::string address, const load_settings& settings) 
   for (const measurement& part : parts) found.merge(part);
   // A short wait for timeouts would show as a fall in the last second's rate; a long one is part of the story.
   end_at(found.seconds,
-         until_last_end < found.elapsed + std::chrono::milliseconds{500} ? found.elapsed : until_last_end);
+         until_last_end < found.covered + std::chrono::milliseconds{500} ? found.covered : until_last_end);
   found.address = std::move(address);
   found.driver = driver_name();
   co_return found;

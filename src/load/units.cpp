@@ -78,6 +78,18 @@ std::uint64_t parse_whole(std::string_view text, std::span<const unit> units, st
   return static_cast<std::uint64_t>(whole);
 }
 
+/// In 1-4KiB, people may mean the unit for both ends. In 16-1KiB they cannot.
+void check_unit_is_clear(std::string_view least, std::string_view most) {
+  constexpr std::string_view numeral = "0123456789. \t";
+  if (least.find_first_not_of(numeral) != std::string_view::npos) return;
+  const std::string_view suffix = most.substr(std::min(most.find_first_not_of(numeral), most.size()));
+  const auto found = std::ranges::find_if(size_units, [&](const unit& each) { return spells(suffix, each.name); });
+  if (found == size_units.end() || found->factor == 1) return;
+  const double scaled = parse_quantity(least, size_units, "12") * found->factor;
+  if (scaled > 0 && scaled < parse_quantity(most, size_units, "12"))
+    throw usage_error{fmt::format("the range's start needs a unit: {0}B or {0}{1}", trim(least), suffix)};
+}
+
 }  // namespace
 
 std::uint64_t parse_count(std::string_view text) { return parse_whole(text, count_units, "64, 10k or 1.5M"); }
@@ -111,6 +123,7 @@ size_mix parse_sizes(std::string_view text) {
     if (words.size() > 2 || (words.size() == 1 && listed.size() > 1))
       throw usage_error{fmt::format("'{}' is not a size, or a mix with weights like 12:90,64KiB:10", text)};
     const auto [least, most] = ends_of_range(words[0]);
+    check_unit_is_clear(least, most);
     size_mix::part part{.least = parse_size(least), .most = parse_size(most)};
     if (words.size() == 2) part.weight = parse_quantity(words[1], std::to_array<unit>({{"", 1}, {"%", 1}}), "90");
     if (part.least > part.most) throw usage_error{fmt::format("the range '{}' runs backwards", words[0])};

@@ -13,9 +13,10 @@ std::vector<std::string> breaches(const thresholds& limits, const measurement& f
   if (counts.calls() == 0) return {"the run ended before any call was measured"};
   if (counts.mismatched > 0) lines.push_back(count_of(counts.mismatched, "call") + " got a wrong reply");
 
+  // Errors count from the start, so the calls of which they are a share must too.
+  const auto made = static_cast<double>(counts.calls() + found.warmup_ok);
   const std::uint64_t allowed =
-      limits.error_share ? static_cast<std::uint64_t>(*limits.error_share * static_cast<double>(counts.calls()) + 1e-6)
-                         : limits.errors.value_or(0);
+      limits.error_share ? static_cast<std::uint64_t>((*limits.error_share * made) + 1e-6) : limits.errors.value_or(0);
   if (counts.error_count() > allowed) {
     lines.push_back(fmt::format("{} failed, and --max-errors allows {}", count_of(counts.error_count(), "call"),
                                 format_count(allowed)));

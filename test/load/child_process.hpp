@@ -29,6 +29,8 @@ class child_process {
   /// Waits for the next line on its stdout, and returns it without its end.
   [[nodiscard]] std::string read_line();
 
+  [[nodiscard]] pid_t id() const noexcept { return id_; }
+
   void send_signal(int number) const;
 
   /// Waits for it to end. `out` lacks the lines that were read before.

@@ -192,6 +192,24 @@ TEST_CASE("what is ambiguous or contradictory is refused") {
   check_refused({"merge"}, "FILE is required");
 }
 
+TEST_CASE("a range of sizes whose unit could be meant for both ends is refused") {
+  check_refused({"--size", "1-4KiB"}, "1B or 1KiB");
+  check_refused({"--size", "12:9,16 .. 64 k:1"}, "16B or 16k");
+  for (const char* clear : {"1B-4KiB", "1KiB-4KiB", "0-4KiB", "16-4KiB", "1-4096", "1-4096B"})
+    CHECK(parse_sizes(clear).largest() == 4096);
+}
+
+TEST_CASE("a value that was left out neither turns a check off nor costs a result") {
+  check_refused({"a:1", "--length-field=0:1", "--hex=00", "--expect", ""}, "any reply would pass");
+  check_refused({"--report", "--json"}, "a file's name is missing before '--json'");
+  check_refused({"merge", "--report", "a.json", "b.json"}, "it writes HTML, not 'a.json'");
+  check_refused({"merge", LOAD_SAMPLES "/modbus.hex", "--report", LOAD_SAMPLES "/./modbus.hex"}, "would overwrite");
+}
+
+TEST_CASE("a share of errors may have blanks around it") {
+  CHECK(settings_for({"--max-errors", " 50 % "}).limits.error_share == 0.5);
+}
+
 TEST_CASE("a mistake in describing frames names its place") {
   check_refused({"a:1", "--hex", "00"}, "--hex needs --length-field");
   check_refused({"a:1", "--length-field", "0:2"}, "just one of --hex");

@@ -136,7 +136,9 @@ TEST_CASE("stored results of format 1 open whole") {
     const std::string stored = read_file(LOAD_SAMPLES + std::string{name});
     const stored_run run = read_json_report(stored);
     CHECK(run.found.counts.ok > 0);
-    CHECK(json_report(run.settings, run.found) == stored);
+    constexpr std::string_view added_key = R"("warmup_ok":0,)";
+    std::string written = json_report(run.settings, run.found);
+    CHECK(written.erase(written.find(added_key), added_key.size()) == stored);
   }
 }
 
@@ -283,6 +285,31 @@ TEST_CASE("thresholds allow so many errors and so much latency, but never a wron
   CHECK(count(1999us, 3, {}) == 1);
   CHECK(count({}, {}, 0.00075) == 0);
   CHECK(count({}, {}, 0.0007) == 1);
+}
+
+TEST_CASE("a share of errors is of the warm-up's calls too, also in stored and merged results") {
+  measurement found = known_run();
+  found.counts.ok += std::exchange(found.counts.mismatched, 0);
+  found.warmup_ok = found.counts.calls();
+  measurement both = read_json_report(json_report({}, found)).found;
+  both.merge(found);
+  CHECK(breaches({{}, {}, 0.000375}, both).empty());
+  CHECK(breaches({{}, {}, 0.00035}, both).size() == 1);
+}
+
+TEST_CASE("a result that was saved as UTF-16 is called that") {
+  CHECK_THROWS_WITH_AS((void)read_json_report("\xff\xfe{"), "it is UTF-16; save it as UTF-8", usage_error);
+}
+
+TEST_CASE("the summary names both ends of a run that has two, and no length for one that ended in the warm-up") {
+  load_settings settings;
+  settings.calls = 10;
+  measurement found;
+  found.elapsed = 1ns;
+  found.interrupted = true;
+  const std::string summary = summary_report(settings, found);
+  CHECK(summary.find("for 10 calls or 5s\n") != std::string::npos);
+  CHECK(summary.find(" interrupted\n") != std::string::npos);
 }
 
 TEST_CASE("the generator is blamed only when its own lateness is much of the latency") {

@@ -160,6 +160,12 @@ TEST_CASE("CPU time runs from the end of the warm-up, not from the start or from
   CHECK(cpu_seconds(report_of({"--callers", "1", "--size", "32MiB", "--duration", "1ns"}, 0)) > 0.004);
 }
 
+TEST_CASE("a run that ends in its warm-up is charged no CPU time") {
+  runtime cores;
+  const std::string vacated = serve<seq>(cores, any_port, [](bytes request) { return request; }).address();
+  CHECK(figure_at(report_of({vacated, "--warmup", "20s"}, 1), "cpu_ns_per_call") == 0);
+}
+
 TEST_CASE("a server that swaps two callers' bodies once is caught, even in the warm-up") {
   std::vector<bytes> first_two;
   runtime one_core{{.cores = 1}};
@@ -330,6 +336,58 @@ TEST_CASE("at a fixed rate, a stall of a fifth of the run shows in p90 and p99")
   CHECK(figure_at(report.at("latency_us"), "p99") > 180'000);
   CHECK(figure_at(report.at("latency_us"), "p90") > 90'000);
 }
+
+TEST_CASE("a server that is slow but keeps up has the rate that was asked for") {
+  const tool_server slow{{"--delay", "1s"}};
+  const json report = report_of({slow.address, "--rate=20", "--warmup=100ms", "--duration=200ms", "--cores=1"}, 0);
+  CHECK(count_at(report, "ok") == 4);
+  CHECK(count_at(report, "warmup_ok") == 2);
+  CHECK(figure_at(report, "rate") <= 20);
+  CHECK(figure_at(report, "rate") > 4);  // the wait for the first reply would make it 3.5
+}
+
+TEST_CASE("a count of calls on a schedule does not exceed its rate") {
+  for (const char* cores : {"1", "2"})
+    CHECK(figure_at(report_of_calls("3", {"--rate=20", "--cores", cores}, 0), "rate") <= 20);
+}
+
+// A sanitizer holds on to what was freed.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define LOAD_TEST_SANITIZED
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define LOAD_TEST_SANITIZED
+#endif
+#endif
+
+#ifndef LOAD_TEST_SANITIZED
+/// In KiB. The kernel's figure for a child that has ended includes what its parent held, so this asks a live one.
+std::int64_t private_memory_of(pid_t process) {
+  constexpr std::string_view key = "RssAnon:";
+  const std::string status = read_file(fmt::format("/proc/{}/status", process));
+  return std::stoll(status.substr(status.find(key) + key.size()));
+}
+
+TEST_CASE("memory does not grow with the number of calls") {
+  std::atomic<pid_t> process = 0;
+  std::atomic<int> seen = 0;
+  std::atomic<std::int64_t> growth = 0;
+  runtime one_core{{.cores = 1}};
+  const auto watcher = serve<seq>(one_core, any_port, [&](bytes request) {
+    process.wait(0);
+    const int number = ++seen;
+    if (number == 50'000) growth -= private_memory_of(process);
+    if (number == 300'000) growth += private_memory_of(process);
+    return request;
+  });
+  child_process tool{
+      {RINGMUX_LOAD_PATH, watcher.address(), "--calls=300k", "--cores=1", "--channels=1", "--timeout=20s", "--quiet"}};
+  process = tool.id();
+  process.notify_all();
+  REQUIRE(tool.wait().status == 0);
+  CHECK(growth.load() < 1500);  // eight bytes for each call would be 1,953
+}
+#endif
 
 TEST_CASE("a schedule goes on when no reply comes, and --max-errors decides the status") {
   const tool_server silent{{"--drop", "100%"}};
