@@ -324,6 +324,13 @@ TEST_CASE_FIXTURE(with_redis, "a pool refuses what a lease allows") {
   }
 }
 
+TEST_CASE_FIXTURE(with_redis, "a channel refuses what it would lose by reconnecting") {
+  const channel<redis> link = open_channel(3);
+  for (const command& each : {command("MULTI"), command("SELECT", 1)})
+    CHECK(failure_of(link.call(each).get()) == Contains("lease"));
+  CHECK(ask<bytes>(link, "PING") == "PONG");
+}
+
 TEST_CASE_FIXTURE(with_redis, "subscribing inside a transaction closes the connection, and after one does not") {
   for (const int version : {2, 3}) {
     CAPTURE(version);
