@@ -26,7 +26,7 @@ class balancer {
   void reload();
 
   /// A channel with room, or null. Opens connections if that would help.
-  [[nodiscard]] shard_channel* choose(const endpoint* shunned = nullptr) noexcept {
+  [[nodiscard, gnu::always_inline]] shard_channel* choose(const endpoint* shunned = nullptr) noexcept {
     return only_ != nullptr ? only_->choose() : choose_among_many(shunned);
   }
 

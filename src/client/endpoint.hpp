@@ -56,7 +56,7 @@ class endpoint {
   [[nodiscard]] list<pending_call>& keyed() noexcept { return keyed_; }
 
   /// A channel with room, or null. Opens another if that would help.
-  [[nodiscard]] shard_channel* choose() noexcept {
+  [[nodiscard, gnu::always_inline]] shard_channel* choose() noexcept {
     if (chosen_ != nullptr && chosen_->load() < chosen_until_ && chosen_->has_room()) [[likely]]
       return chosen_;
     return choose_again();

@@ -31,7 +31,7 @@ class shard final : resident {
   [[nodiscard]] task_group& tasks() noexcept { return tasks_; }
 
   /// Any thread. `encode` is not used unless the operation is a request.
-  void start(pending_call& operation, future_state& state, frame_encoder encode) noexcept {
+  [[gnu::always_inline]] void start(pending_call& operation, future_state& state, frame_encoder encode) noexcept {
     state.set_home(core_.jobs());
     if (core_.jobs().is_current() && phase_ == phase::running && !encoding_ && backlog_.empty() &&
         !backlog_.has_arrivals() && operation.is_request() && !options().observer) [[likely]] {
@@ -68,7 +68,8 @@ class shard final : resident {
   void advance_soon() noexcept;
 
   /// These three end an operation that is in no list or table any more. The caller's task runs inside the first.
-  void end_with_reply(pending_call& answered, std::string_view frame, const bytes& buffer, format& protocol) noexcept {
+  [[gnu::always_inline]] void end_with_reply(pending_call& answered, std::string_view frame, const bytes& buffer,
+                                             format& protocol) noexcept {
     pending_call& call = answered.extras && answered.extras->is_hedge ? replace_by_hedge(answered) : answered;
     core_.timers().cancel(call);
     const replied_call::ending stored = static_cast<replied_call&>(call).store_reply(frame, buffer, protocol);

@@ -88,6 +88,7 @@ class shard_channel final : connection_owner {
   enum class state : std::uint8_t { closed, greeting, open, retiring, finishing };
 
   void on_frame(std::string_view frame, const bytes& buffer) noexcept override;
+  [[nodiscard]] duration patience() noexcept override;
   void on_progress() noexcept override;
   void on_input_ended(const std::optional<error>& cause) noexcept override;
   void on_finished() noexcept override;
@@ -147,6 +148,7 @@ class shard_channel final : connection_owner {
   pending_call* staged_ = nullptr;
   std::uint64_t staged_id_ = 0;
 
+  time_point last_reply_bound_at_ = never;  // since `patience` was last asked
   time_point opened_at_;
   time_point next_departure_;
   state state_ = state::closed;

@@ -101,6 +101,10 @@ class driver {
   /// delivers it.
   virtual void wait(time_point until) noexcept = 0;
 
+  /// Sleeps for this long, which is under a second, whatever completes meanwhile. It only saves work, so a driver may
+  /// do nothing.
+  virtual void nap(duration /*length*/) noexcept {}
+
   /// Any thread.
   virtual void wake() noexcept = 0;
 };

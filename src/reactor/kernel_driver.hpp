@@ -2,8 +2,10 @@
 #pragma once
 
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 
 #include <random>
+#include <tuple>
 
 #include "reactor/descriptor.hpp"
 #include "reactor/driver.hpp"
@@ -16,12 +18,21 @@ class kernel_driver : public driver {
   [[nodiscard]] std::uint64_t random() noexcept final { return random_(); }
   void wake() noexcept final { ::eventfd_write(wake_.get(), 1); }
 
+  /// On a timerfd, since nanosleep would add the thread's timer slack, 50 us by default.
+  void nap(duration length) noexcept final {
+    const itimerspec once{.it_interval = {}, .it_value = {.tv_sec = 0, .tv_nsec = length.count()}};
+    std::uint64_t expiries = 0;
+    if (::timerfd_settime(nap_.get(), 0, &once, nullptr) == 0)
+      std::ignore = ::read(nap_.get(), &expiries, sizeof expiries);
+  }
+
  protected:
   /// Every write to it wakes its pollers anew, so an edge-triggered watcher never has to read it.
   [[nodiscard]] int wake_descriptor() const noexcept { return wake_.get(); }
 
  private:
   descriptor wake_{checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")};
+  descriptor nap_{checked(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "timerfd_create")};
   std::mt19937_64 random_{std::random_device{}()};
 };
 

@@ -27,6 +27,7 @@ void reactor::run() noexcept {
   current_scheduler = jobs_.get();
   while (!stopping_) {
     turn();
+    if (const duration length = nap_policy_.take(); length.count() > 0) nap(length);
     if (!driver_->poll() && !has_work() && !stopping_ && !spin()) sleep();
   }
   for (wind_down_state state = wind_down(); state != wind_down_state::ended; state = wind_down())
@@ -102,6 +103,12 @@ bool reactor::spin() noexcept {
   }
   spin_policy_.wasted();
   return false;
+}
+
+void reactor::nap(duration length) noexcept {
+  if (has_work() || timers_.next() < driver_->now() + length) return;
+  driver_->submit();
+  driver_->nap(length);
 }
 
 void reactor::sleep() noexcept {

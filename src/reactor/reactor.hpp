@@ -7,6 +7,7 @@
 #include <ringmux/reactor/timer_queue.hpp>
 
 #include "reactor/driver.hpp"
+#include "reactor/nap_policy.hpp"
 #include "reactor/spin_policy.hpp"
 
 namespace ringmux::detail {
@@ -28,6 +29,8 @@ class reactor final : public event_loop {
 
   [[nodiscard]] driver& io() const noexcept { return *driver_; }
   [[nodiscard]] timer_queue& timers() noexcept { return timers_; }
+
+  [[nodiscard]] nap_policy& naps() noexcept { return nap_policy_; }
 
   /// Runs `work` when this turn's output is sent. Does nothing if it is already in a queue.
   void before_sending(job& work) noexcept {
@@ -65,6 +68,7 @@ class reactor final : public event_loop {
   [[nodiscard]] bool has_work() const noexcept;
   [[nodiscard]] bool spin() noexcept;
   void sleep() noexcept;
+  void nap(duration length) noexcept;
   [[nodiscard]] wind_down_state wind_down() noexcept;
 
   reactor_set& set_;
@@ -74,6 +78,7 @@ class reactor final : public event_loop {
   timer_queue timers_;
   list<job> senders_;
   spin_policy spin_policy_;
+  nap_policy nap_policy_;
   time_point stamped_at_;
   bool stopping_ = false;
 };

@@ -13,6 +13,7 @@ constexpr std::size_t read_ahead = std::size_t{64} << 10;
 
 /// After this much input, what it led to is sent at once rather than at the end of the turn.
 constexpr std::size_t frames_worth_a_send = 16;
+constexpr std::size_t most_frames_in_a_trickle = 64;
 constexpr std::size_t most_frames_per_send = 2048;
 constexpr std::size_t bytes_worth_a_send = std::size_t{16} << 10;
 
@@ -108,6 +109,7 @@ void connection::deliver() noexcept {
     end_input(error(cause.kind(), fmt::format("{}; it begins \"{}\"", cause, cutter_.front().substr(0, shown))));
   }
   if (owner_ == nullptr || input_ == input_state::ended) return;
+  if (frames > 0) core_.naps().on_input(owner_->patience(), frames <= most_frames_in_a_trickle);
   if (drained && input_ == input_state::ending) {
     end_input(cause_of_end());
   } else {

@@ -23,6 +23,9 @@ class connection_owner {
   /// Frames may be about to come. The owner's last chance to pause for a bound that it shares with other connections.
   virtual void before_frames() noexcept {}
 
+  /// How long after this batch of frames the next could be read without a caller noticing.
+  [[nodiscard]] virtual duration patience() noexcept { return {}; }
+
   /// More was written, there may be room again, or writing has failed.
   virtual void on_progress() noexcept = 0;
 

@@ -144,6 +144,7 @@ TEST_CASE("replies that arrived while the process was paused are read before dea
       sent.value();
       (void)peers.emplace_back(server.accept()).read_frame();
     }
+    calls.reserve(connections);
     for (const auto& pool : pools) calls.push_back(pool.call("a", 200ms));
     co_await ringmux::yield();
     for (const raw_socket& peer : peers) peer.echo();

@@ -228,12 +228,13 @@ TEST_SUITE("exhaustion") {
     const std::size_t most = descriptors_of(server.id()) + spare;
     std::optional<changed_limit> limit{std::in_place, server.id(), RLIMIT_NOFILE, most};
     const auto late = many_channels(host, server.address(), 10 * spare);
-    CHECK(echo_on_each(late, 1, [&] {
-            CHECK(eventually([&] { return descriptors_of(server.id()) >= most; }));
-            for (int round = 0; round < 5; ++round) CHECK(ask(early, "slow") == "slow");
-            CHECK(std::stoul(ask(early, "connections")) < late.size());
-            limit.reset();
-          }) == late.size());
+    const auto echoed = echo_on_each(late, 1, [&] {
+      CHECK(eventually([&] { return descriptors_of(server.id()) >= most; }));
+      for (int round = 0; round < 5; ++round) CHECK(ask(early, "slow") == "slow");
+      CHECK(std::stoul(ask(early, "connections")) < late.size());
+      limit.reset();
+    });
+    CHECK(echoed == late.size());
     CHECK(early.stats().connections_closed == 0);
   }
 

@@ -1,4 +1,4 @@
-// The parts of a reactor that do no I/O: its timers, its mailbox and its choice to spin.
+// The parts of a reactor that do no I/O: its timers, its mailbox and its choices to spin and nap.
 #include <doctest/doctest.h>
 
 #include <optional>
@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "reactor/nap_policy.hpp"
 #include "reactor/spin_policy.hpp"
 
 using namespace std::chrono_literals;
@@ -134,4 +135,20 @@ TEST_CASE("a reactor spins only while nearly every spin pays off") {
   CHECK(spins_among(10'000, [](int wait) { return wait % 2 == 0; }) < 200);
   CHECK(spins_among(10'000, [](int) { return false; }) < 100);
   CHECK(spins_among(10'000, [](int wait) { return wait >= 5'000; }) > 3'900);
+}
+
+TEST_CASE("a reactor naps only while all of its input is a trickle that can wait") {
+  nap_policy policy;
+  const auto naps_after = [&policy](int inputs) {
+    for (int i = 0; i < inputs; ++i) policy.on_input(1ms, true);
+    return policy.take().count();
+  };
+  CHECK(naps_after(10) == 0);
+  CHECK(naps_after(1000) == 150'000);
+  CHECK(policy.take().count() == 0);
+  policy.on_input(1ms, false);
+  CHECK(policy.take().count() == 0);
+  CHECK(naps_after(1) == 150'000);
+  policy.on_input(5us, true);
+  CHECK(naps_after(100) == 0);
 }

@@ -30,7 +30,7 @@ TEST_CASE("frames come out the same however the bytes are split, paused or lande
     for (std::uint32_t id = 0; id < 30; ++id)
       stream += sent.emplace_back(support::seq_frame{id, random_text(random)}.encoded());
 
-    format_of<ringmux::seq> protocol({});
+    format_of<ringmux::seq> protocol;
     frame_cutter cutter(protocol, frame_kind::reply, 1 << 20);
     std::vector<bytes> received;
     bytes buffer = bytes_access::buffer(100'000);
@@ -57,7 +57,7 @@ TEST_CASE("frames come out the same however the bytes are split, paused or lande
 }
 
 TEST_CASE("a length field alone does not get the memory that it asks for") {
-  format_of<ringmux::seq> protocol({});
+  format_of<ringmux::seq> protocol;
   frame_cutter cutter(protocol, frame_kind::reply, 1 << 30);
   const bytes header = std::string("\x30\0\0\0\0\0\0\1", 8);
   cutter.feed(header, header.view());

@@ -89,7 +89,7 @@ class basic_client {
   }
 
   template <class State, class Request, class... Arguments>
-  auto start(const Request& request, Arguments... arguments) const {
+  [[gnu::always_inline]] auto start(const Request& request, Arguments... arguments) const {
     client& engine = handle_.engine();
     State* state = std::make_unique<State>(std::move(arguments)...).release();
     client_handle::start(engine, *state, *state, encoder_of(request));

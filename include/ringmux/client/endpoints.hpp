@@ -15,11 +15,9 @@ namespace ringmux {
 class endpoints {
  public:
   template <std::convertible_to<std::string_view> Text>
-  endpoints(const Text& address)
-      : addresses_(1, std::string(std::string_view(address))) {}  // NOLINT(google-explicit-constructor)
+  endpoints(const Text& address) : addresses_(1, std::string(std::string_view(address))) {}
   endpoints(std::initializer_list<std::string_view> addresses) : addresses_(addresses.begin(), addresses.end()) {}
-  endpoints(std::vector<std::string> addresses) noexcept
-      : addresses_(std::move(addresses)) {}  // NOLINT(google-explicit-constructor)
+  endpoints(std::vector<std::string> addresses) noexcept : addresses_(std::move(addresses)) {}
 
   /// Each address of the name in "name:port" is an endpoint. While the pool is in use, the name is looked up again
   /// every `refresh`, and sooner if all of them refuse. A look-up that fails changes nothing.

@@ -73,7 +73,7 @@ inline void free_block(void* block, std::size_t size) noexcept {
 
 /// A base that puts its objects in the block cache.
 struct pooled {
-  // NOLINTNEXTLINE(misc-new-delete-overloads): an unsized delete would be preferred, and the size is needed
+  // An unsized delete would be preferred, and the size is needed
   static void* operator new(std::size_t size) { return allocate_block(size); }
   static void operator delete(void* block, std::size_t size) noexcept { free_block(block, size); }
   static void* operator new(std::size_t size, std::align_val_t alignment) { return ::operator new(size, alignment); }

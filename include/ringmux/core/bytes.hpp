@@ -46,7 +46,7 @@ class bytes {
 
   /// Copies a string, a string view or a literal.
   template <std::convertible_to<std::string_view> Text>
-  bytes(const Text& text) {  // NOLINT(google-explicit-constructor)
+  bytes(const Text& text) {
     const std::string_view source = text;
     if (source.size() <= inline_capacity) {
       set_inline(source);
@@ -138,7 +138,7 @@ class bytes {
   [[nodiscard]] bool is_shared() const noexcept { return tag() == shared_tag; }
   [[nodiscard]] block* owner() const noexcept { return reinterpret_cast<block*>(head_[1]); }
 
-  void set_inline(std::string_view text) noexcept {
+  [[gnu::always_inline]] void set_inline(std::string_view text) noexcept {
     const char* const from = text.data();
     const std::size_t size = text.size();
     // The bytes after the last whole word, taken from a load that ends where the text does.

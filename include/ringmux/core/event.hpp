@@ -16,7 +16,7 @@ class event {
   void wait() noexcept;
 
  private:
-  enum phase : std::uint32_t { clear, waited_for, raised };  // NOLINT(performance-enum-size): a futex has 32 bits
+  enum phase : std::uint32_t { clear, waited_for, raised };  // a futex has 32 bits
 
   std::atomic<phase> phase_ = clear;
 };

@@ -14,7 +14,8 @@ template <class Result, class... Arguments>
 class function_ref<Result(Arguments...)> {
  public:
   template <std::invocable<Arguments...> Function>
-  function_ref(const Function& function) noexcept  // NOLINT(google-explicit-constructor)
+  function_ref(const Function& function) noexcept
+      // NOLINTNEXTLINE(performance-unnecessary-value-param): they are moved on
       : function_(&function), invoke_([](const void* target, Arguments... arguments) -> Result {
           return (*static_cast<const Function*>(target))(std::forward<Arguments>(arguments)...);
         }) {}

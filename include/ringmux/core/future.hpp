@@ -41,8 +41,8 @@ class future {
     std::swap(state_, other.state_);
     return *this;
   }
-  ~future() {
-    if (valid()) usable().drop();
+  [[gnu::always_inline]] ~future() {
+    if (valid()) drop();
   }
 
   /// False once it has been moved from or has given its outcome. Waiting for it then throws `setup_error`.
@@ -98,7 +98,7 @@ class future {
   }
 
   /// The outcome of a future that is ready, on any thread. Throws `setup_error` if it is not ready.
-  T take() {
+  [[gnu::always_inline]] T take() {
     if (!ready()) detail::throw_already_used(valid() ? nullptr : "future");
     const std::unique_ptr<detail::value_state<T>, releaser> state(std::exchange(state_, nullptr));
     return state->take();
@@ -123,6 +123,8 @@ class future {
   struct releaser {
     void operator()(detail::future_state* state) const noexcept { state->release(); }
   };
+
+  void drop() noexcept { usable().drop(); }
 
   detail::future_state& usable() noexcept {
     if (state_->needs_relay()) [[unlikely]]

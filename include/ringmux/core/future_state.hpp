@@ -75,7 +75,7 @@ class future_state : public pooled {
   }
 
   /// Publishes the outcome, and the producer leaves: the state may be gone afterwards.
-  void complete(wake when) noexcept {
+  [[gnu::always_inline]] void complete(wake when) noexcept {
     std::uintptr_t before = mark_pending;
     if (shared_) {
       before = slot_.exchange(mark_done, std::memory_order_acq_rel);

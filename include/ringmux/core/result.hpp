@@ -17,10 +17,8 @@ class [[nodiscard]] result {
 
   template <class Value = T>
     requires(!detail::is_a<std::remove_cvref_t<Value>, result> && std::convertible_to<Value, T>)
-  result(Value&& value)  // NOLINT(google-explicit-constructor)
-      : outcome_(std::in_place_index<0>, std::forward<Value>(value)) {}
-  result(ringmux::error cause)  // NOLINT(google-explicit-constructor)
-      : outcome_(std::in_place_index<1>, std::move(cause)) {}
+  result(Value&& value) : outcome_(std::in_place_index<0>, std::forward<Value>(value)) {}
+  result(ringmux::error cause) : outcome_(std::in_place_index<1>, std::move(cause)) {}
 
   [[nodiscard]] bool has_value() const noexcept { return outcome_.index() == 0; }
   explicit operator bool() const noexcept { return has_value(); }
@@ -56,7 +54,7 @@ class [[nodiscard]] result<void> {
   using value_type = void;
 
   result() noexcept = default;
-  result(ringmux::error cause) : outcome_(std::move(cause)) {}  // NOLINT(google-explicit-constructor)
+  result(ringmux::error cause) : outcome_(std::move(cause)) {}
 
   [[nodiscard]] bool has_value() const noexcept { return outcome_.index() == 0; }
   explicit operator bool() const noexcept { return has_value(); }

@@ -25,7 +25,7 @@ extern constinit thread_local std::span<const char> newest_frame;
 
 class task_promise_base {
  public:
-  // NOLINTNEXTLINE(misc-new-delete-overloads): an unsized delete would be preferred, and the size is needed
+  // An unsized delete would be preferred, and the size is needed
   static void* operator new(std::size_t size) {
     void* frame = allocate_block(size);
     if constexpr (gcc_12) newest_frame = {static_cast<const char*>(frame), size};

@@ -15,7 +15,7 @@ class duration : public std::chrono::nanoseconds {
   constexpr duration() noexcept : std::chrono::nanoseconds(0) {}
 
   template <class Rep, class Period>
-  constexpr duration(std::chrono::duration<Rep, Period> length) noexcept  // NOLINT(google-explicit-constructor)
+  constexpr duration(std::chrono::duration<Rep, Period> length) noexcept
       : std::chrono::nanoseconds(saturated(length)) {}
 
  private:

@@ -30,7 +30,7 @@ class timer_queue {
   ~timer_queue();
 
   /// The length counts from the next `stamp`, so a batch of timers needs one reading of the clock and none is early.
-  void set_after(timer& added, duration length) {
+  [[gnu::always_inline]] void set_after(timer& added, duration length) {
     if (length == forever) return;
     cohort* newest = fresh_.back();
     (newest != nullptr && newest->length == length ? *newest : fresh_cohort(length)).push_back(added);
@@ -39,7 +39,7 @@ class timer_queue {
   /// It may be late by `slack`, if that lets it share a cohort.
   void set_at(timer& added, time_point due, duration slack = {});
 
-  void cancel(timer& removed) noexcept {
+  [[gnu::always_inline]] void cancel(timer& removed) noexcept {
     if (list<timer>* emptied = list<timer>::remove(removed)) dissolve(static_cast<cohort&>(*emptied));
   }
 

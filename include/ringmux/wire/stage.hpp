@@ -121,17 +121,16 @@ class stage {
  public:
   /// Each connection gets a copy.
   template <detail::stage_type S>
-  stage(S prototype)  // NOLINT(google-explicit-constructor)
-      : stage([prototype = std::move(prototype)] { return prototype; }) {}
+  stage(S prototype) : stage([prototype = std::move(prototype)] { return prototype; }) {}
 
   /// Each connection gets what `make` returns. Several cores may call it at once.
   template <detail::stage_factory Make>
-  stage(Make make)  // NOLINT(google-explicit-constructor)
+  stage(Make make)
       : make_([make = std::move(make)]() -> std::unique_ptr<detail::stage_instance> {
           return std::make_unique<detail::instance_of<std::invoke_result_t<const Make&>>>(make);
         }) {}
 
-  stage(pace pacing) noexcept : pacing_(pacing) {}  // NOLINT(google-explicit-constructor)
+  stage(pace pacing) noexcept : pacing_(pacing) {}
 
   /// For ringmux's own use. Null for `pace`.
   [[nodiscard]] std::unique_ptr<detail::stage_instance> instantiate() const { return make_ ? make_() : nullptr; }

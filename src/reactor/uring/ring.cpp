@@ -53,7 +53,6 @@ bool ring::poll() noexcept {
     io_uring_cqe* entry = nullptr;
     io_uring_peek_cqe(&ring_, &entry);
     constexpr std::uint64_t operation_bits = alignof(completion_target) - 1;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
     auto* target = reinterpret_cast<completion_target*>(entry->user_data & ~operation_bits);
     const completion done{static_cast<operation>(entry->user_data & operation_bits), entry->res, entry->flags};
     io_uring_cqe_seen(&ring_, entry);

@@ -17,9 +17,7 @@ struct numbered;
 /// A string literal as a template argument.
 template <std::size_t Size>
 struct method_name {
-  consteval method_name(const char (&literal)[Size]) {  // NOLINT(google-explicit-constructor)
-    std::copy_n(literal, Size, text.begin());
-  }
+  consteval method_name(const char (&literal)[Size]) { std::copy_n(literal, Size, text.begin()); }
 
   std::array<char, Size> text{};
 };

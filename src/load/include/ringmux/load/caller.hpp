@@ -93,7 +93,8 @@ class target_of final : public call_target {
 /// A workload may have `void configure(ringmux::pool_options&) const`, such as to set `protocol` or `pipeline`.
 template <workload Workload>
 [[nodiscard]] target_maker make_target_for(Workload work) {
-  return [work = std::move(work)](std::string_view address, pool_options options) -> std::unique_ptr<call_target> {
+  return [work = std::move(work)](std::string_view address, const pool_options& given) -> std::unique_ptr<call_target> {
+    pool_options options = given;  // NOLINT(performance-unnecessary-copy-initialization): some workloads change it
     if constexpr (requires { &Workload::configure; }) work.configure(options);
     return std::make_unique<target_of<Workload>>(address, options, work);
   };
