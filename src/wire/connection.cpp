@@ -221,13 +221,20 @@ void connection::try_finish() noexcept {
 }
 
 void connection::watch_peer() noexcept {
-  if (!peer_check_.armed() && dead_peer_timeout_ != forever) peer_check_.set_after(first_peer_check);
+  if (peer_check_.armed() || dead_peer_timeout_ == forever) return;
+  // Under steady traffic, frequent checks of many connections would show in the tail of the latency.
+  const bool is_steady = core_.io().now() - peer_checked_at_ < first_peer_check;
+  peer_check_.set_after(is_steady ? time_between_peer_checks() : first_peer_check);
+}
+
+duration connection::time_between_peer_checks() const noexcept {
+  return std::clamp<duration>(dead_peer_timeout_ / 4, first_peer_check, further_peer_checks);
 }
 
 void connection::check_peer() {
+  peer_checked_at_ = core_.io().now();
   if (!writable() || (!sending_ && stream_->all_acknowledged())) return;
-  if (stream_->unanswered_for() < dead_peer_timeout_)
-    return peer_check_.set_after(std::clamp<duration>(dead_peer_timeout_ / 4, first_peer_check, further_peer_checks));
+  if (stream_->unanswered_for() < dead_peer_timeout_) return peer_check_.set_after(time_between_peer_checks());
   owner_->on_peer_dead(error(errc::disconnected, "it has answered nothing for " + to_string(dead_peer_timeout_)));
 }
 

@@ -159,6 +159,7 @@ class connection final : stream_listener {
   void try_finish() noexcept;
   void on_linger();
   void watch_peer() noexcept;
+  [[nodiscard]] duration time_between_peer_checks() const noexcept;
   void check_peer();
   void on_stall();
 
@@ -169,6 +170,7 @@ class connection final : stream_listener {
   std::shared_ptr<pipeline_runner> pipeline_;
   std::size_t max_frame_size_;
   duration dead_peer_timeout_;
+  time_point peer_checked_at_;
   duration stall_timeout_;
   std::uint64_t receipts_ = 0;
 
