@@ -17,6 +17,10 @@ namespace detail {
 
 struct bytes_access;
 
+// GCC pairs the size of long `bytes` with the storage of short ones, and warns about a read that cannot happen.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Warray-bounds"
+
 /// Copies `from` to `to`. Most frames are short, and a call to memcpy would cost more than their copy.
 inline void copy_bytes(char* to, std::string_view from) noexcept {
   const std::size_t size = from.size();
@@ -34,6 +38,8 @@ inline void copy_bytes(char* to, std::string_view from) noexcept {
     for (std::size_t i = 0; i < size; ++i) to[i] = from[i];
   }
 }
+
+#pragma GCC diagnostic pop
 
 }  // namespace detail
 
