@@ -60,8 +60,8 @@ namespace testing {
 template <class P>
 class protocol_harness {
  public:
-  explicit protocol_harness(P settings = {}, std::size_t max_frame_size = detail::default_max_frame_size)
-      : prototype_(std::move(settings)),
+  explicit protocol_harness(const P& settings = {}, std::size_t max_frame_size = detail::default_max_frame_size)
+      : prototype_(settings),
         max_frame_size_(max_frame_size),
         client_(prototype_, from::server, max_frame_size),
         server_(prototype_, from::client, max_frame_size) {}
