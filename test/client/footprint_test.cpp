@@ -105,33 +105,32 @@ TEST_CASE("a million calls in flight take at most 200 bytes each") {
 
 TEST_CASE("an idle connection takes at most 2 KiB, also after it has carried a large frame") {
   ringmux::run(one_core, []() -> task<> {
-    constexpr std::size_t count = 50;
-    constexpr std::size_t rounds = 7;
-    std::size_t awaited = 0;
+    constexpr std::size_t count = 200;
     std::size_t arrived = 0;
     const auto server = ringmux::serve<seq>(any_port, [&](bytes request) -> task<bytes> {
-      for (++arrived; arrived < awaited;) co_await ringmux::sleep(1ms);
+      for (++arrived; arrived < count;) co_await ringmux::sleep(1ms);
       co_return request;
     });
     const std::string large(300'000, 'x');
     const ringmux::pool_options one_call_each{.channels = count, .timeout = 1min, .max_in_flight = 1};
-    // In some rounds the reactor also adds receive buffers, which all connections share, so the least counts.
+    // What closing gives back, which leaves out the receive buffers that all connections share.
+    const auto freed_by = [&](auto& connections) -> task<std::size_t> {
+      while (server.stats().connections_opened - server.stats().connections_closed < count)
+        co_await ringmux::sleep(1ms);
+      co_await ringmux::sleep(20ms);
+      const std::size_t while_open = heap_in_use();
+      connections.clear();
+      while (server.connections() > 0) co_await ringmux::sleep(1ms);
+      co_await ringmux::sleep(20ms);
+      co_return (while_open - heap_in_use()) / count;
+    };
     std::vector<ringmux::pool<seq>> pools;
-    pools.reserve(rounds);
-    std::size_t both_ends = SIZE_MAX;
-    while (pools.size() < rounds) {
-      const std::size_t earlier = heap_in_use();
-      awaited += count;
-      co_await call_many(pools.emplace_back(server.address(), one_call_each), large, count, 1);
-      co_await ringmux::sleep(10ms);
-      both_ends = std::min(both_ends, (heap_in_use() - earlier) / count);
-    }
+    co_await call_many(pools.emplace_back(server.address(), one_call_each), large, count, 1);
+    const std::size_t both_ends = co_await freed_by(pools);
 
     std::vector<raw_socket> clients(count);
-    const std::size_t before = heap_in_use();
     for (raw_socket& client : clients) client = raw_socket::connect(server.address());
-    while (server.stats().connections_opened < (rounds + 1) * count) co_await ringmux::sleep(1ms);
-    const std::size_t server_end = (heap_in_use() - before) / count;
+    const std::size_t server_end = co_await freed_by(clients);
     MESSAGE("bytes: ", server_end, " the server's end, ", both_ends, " both ends after a large frame");
     CHECK(server_end <= 2048);
     CHECK(both_ends <= server_end + 2048);
