@@ -1,4 +1,4 @@
-// An echo client and server, as a user would write them, with the command line of the other peers:
+// An echo client and server, as a user would write them, with the interface of the peers in yardstick/:
 //
 //   echo_peer [--tls DIRECTORY] [--threads] server PORT
 //   echo_peer [--tls DIRECTORY] [--threads] client PORT CALLERS CHANNELS BODY_BYTES SECONDS
@@ -8,6 +8,7 @@
 //
 // The DIRECTORY of --tls holds server.pem, a self-signed certificate for 127.0.0.1, and its key server.key.
 #include <algorithm>
+#include <cstdio>
 #include <deque>
 #include <ringmux/ringmux.hpp>
 #include <span>
@@ -174,7 +175,10 @@ int main(int argc, char** argv) {
     return 0;
   }
 
-  const ringmux::time_point begin = clock_type::now() + 1s;
+  constexpr auto warm_up = 1s;
+  fmt::print("{{\"warm_up_s\":{}}}\n", warm_up.count());
+  std::fflush(stdout);
+  const ringmux::time_point begin = clock_type::now() + warm_up;
   const workload work{.address = address,
                       .callers = std::stoul(words[2]),
                       .channels = std::stoul(words[3]),
