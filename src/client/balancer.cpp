@@ -1,4 +1,3 @@
-// Choosing among the endpoints.
 #include "client/balancer.hpp"
 
 #include <algorithm>
@@ -17,6 +16,20 @@ double cost_of(const endpoint& judged, const endpoint& rival) noexcept {
 
 }  // namespace
 
+balancer::balancer(shard& owner, endpoint_set& endpoints)
+    : shard_(owner), endpoints_(endpoints), impatience_(*this, owner.core().timers()) {}
+
+void balancer::reload() {
+  if (endpoints_.is_stopped()) return;
+  random_ = shard_.core().io().random();
+  endpoints_.reload();
+}
+
+void balancer::on_new_members() noexcept {
+  only_ = endpoints_.only_member();
+  on_change();
+}
+
 std::uint64_t balancer::draw() noexcept { return mixed(random_ += 0x9e3779b97f4a7c15); }
 
 /// The members in good standing; or else those that do not refuse; or else all of them.
@@ -25,7 +38,7 @@ const std::vector<endpoint*>& balancer::usable() noexcept {
     return usable_;
   next_probe_ = never;
   for (int standard = 2; standard >= 0 && usable_.empty(); --standard) {
-    for (const auto& each : std::span(endpoints_).first(members_)) {
+    for (const auto& each : endpoints_.members()) {
       const bool reachable = each->refusal() == nullptr;
       if (reachable) next_probe_ = std::min(next_probe_, each->condition().probe_at());
       if (standard == 0 || (reachable && (standard == 1 || !each->condition().is_ejected())))
@@ -36,7 +49,7 @@ const std::vector<endpoint*>& balancer::usable() noexcept {
 }
 
 shard_channel* balancer::choose_among_many(const endpoint* shunned) noexcept {
-  note_use();
+  endpoints_.note_use();
   const std::vector<endpoint*>& candidates = usable();
   if (candidates.empty()) return nullptr;
   if (next_probe_ <= shard_.recently() && shunned == nullptr) [[unlikely]] {
@@ -76,7 +89,7 @@ shard_channel* balancer::choose_among_many(const endpoint* shunned) noexcept {
 /// Those that were drawn may be gone without a word, which takes seconds to find out.
 void balancer::wait_for_a_connection() noexcept {
   constexpr std::chrono::milliseconds patience{250};
-  if (!impatience_.armed() && !stopped_) impatience_.set_after(patience);
+  if (!impatience_.armed() && !endpoints_.is_stopped()) impatience_.set_after(patience);
 }
 
 void balancer::dial_one_more() {
@@ -91,7 +104,7 @@ void balancer::dial_one_more() {
 
 shard_channel* balancer::choose_probe() noexcept {
   const time_point now = shard_.recently();
-  for (const auto& each : std::span(endpoints_).first(members_)) {
+  for (const auto& each : endpoints_.members()) {
     if (each->condition().probe_at() > now || each->refusal() != nullptr) continue;
     if (shard_channel* channel = each->choose()) {
       each->condition().on_probe(now);
@@ -108,6 +121,20 @@ void balancer::eject(endpoint& ejected) noexcept {
   on_change();
 }
 
+/// A quick error is no sign of health: it would draw all calls to a broken server.
+void balancer::judge_reply(endpoint& server, const pending_call& call, const error* failure) noexcept {
+  if (failure != nullptr) return judge_failure(server, failure->kind());
+  if (server.condition().on_reply(call.bound_at, shard_.recently())) on_change();
+}
+
+void balancer::judge_failure(endpoint& server, errc kind) noexcept {
+  const bool surely_its_fault = kind == errc::timed_out || kind == errc::disconnected;
+  if (!has_choice() || (!surely_its_fault && kind != errc::bad_frame && kind != errc::rejected)) return;
+  server.condition().on_failure();
+  if (server.condition().is_failing()) on_failing(server, surely_its_fault);
+}
+
+/// Ejects it if another can stand in. For errors that may be the caller's fault, that one must be doing better.
 void balancer::on_failing(endpoint& failing, bool surely_its_fault) noexcept {
   const auto stands_in = [&](const endpoint* other) {
     return other != &failing && !other->condition().is_ejected() &&
@@ -116,24 +143,29 @@ void balancer::on_failing(endpoint& failing, bool surely_its_fault) noexcept {
   if (!failing.condition().is_ejected() && std::ranges::any_of(usable(), stands_in)) eject(failing);
 }
 
-endpoint* balancer::owner_of(std::uint64_t key) noexcept {
-  note_use();
-  endpoint* best = nullptr;
-  for (const auto& each : std::span(endpoints_).first(members_))
-    if (each->refusal() == nullptr && (best == nullptr || score_of(key, each->hash()) > score_of(key, best->hash())))
-      best = each.get();
-  return best;
+const error* balancer::refusal() noexcept {
+  return endpoints_.members().empty() ? endpoints_.why_empty() : usable().front()->refusal();
 }
 
-const error* balancer::refusal() noexcept { return members_ == 0 ? no_members_.get() : usable().front()->refusal(); }
-
 void balancer::ensure_connected() noexcept {
-  note_use();
+  endpoints_.note_use();
   if (only_ != nullptr) return only_->ensure_connected();
   const std::vector<endpoint*>& candidates = usable();
   if (!candidates.empty() && std::ranges::none_of(candidates, &endpoint::is_dialling))
     candidates[draw() % candidates.size()]->ensure_connected();
   wait_for_a_connection();
+}
+
+void balancer::stop_dialling() noexcept {
+  impatience_.cancel();
+  endpoints_.stop_dialling();
+}
+
+void balancer::keep_only_connected() noexcept {
+  stop_dialling();
+  endpoints_.for_each_endpoint([this](endpoint& each) {
+    if (each.connections() > 0) only_ = &each;
+  });
 }
 
 }  // namespace ringmux::detail

@@ -3,22 +3,30 @@
 
 #include <optional>
 #include <ringmux/client/pending_call.hpp>
+#include <ringmux/core/observer.hpp>
 
 namespace ringmux::detail {
 
 class endpoint;
+class repeater;
 
 /// It is the timer after which its call is hedged.
 struct call_extras final : timer, pooled {
-  call_extras(shard& home, pending_call& extended) noexcept : owner(home), call(extended) {}
+  explicit call_extras(pending_call& extended) noexcept : call(extended) {}
+
+  /// Makes them if the request has none yet.
+  [[nodiscard]] static call_extras& of(pending_call& request);
+
+  void begin_observing(observer& watcher) noexcept;
+  void end_observing(observer& watcher, const error* failure) const noexcept;
 
   void expire() noexcept override;
 
-  shard& owner;
   pending_call& call;
   std::optional<std::uint64_t> key;
 
-  /// Empty unless the call may be repeated.
+  /// These two are empty unless the call may be repeated.
+  repeater* repeated_by = nullptr;
   bytes frame;
   unsigned attempts = 1;
   unsigned retries = 0;

@@ -38,7 +38,10 @@ void client::for_each_existing_shard(function_ref<void(shard&)> visit) const {
 }
 
 std::shared_ptr<client> client::lease() const {
-  auto made = std::make_shared<client>(reactors_, std::make_shared<const client_settings>(settings_));
+  std::vector<std::string> ejected;
+  for_each_existing_shard([&ejected](const shard& each) { each.add_ejected_to(ejected); });
+  auto made =
+      std::make_shared<client>(reactors_, std::make_shared<const client_settings>(settings_, std::move(ejected)));
   if (settings_->leases.fetch_add(1, std::memory_order_relaxed) < settings_->options.max_leases) return made;
   made->stop();
   return nullptr;

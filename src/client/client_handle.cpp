@@ -79,7 +79,7 @@ result<client_handle> client_handle::lease() const {
   if (std::shared_ptr<client> leased = engine().lease()) return client_handle(std::move(leased));
   const client_settings& settings = engine_->settings();
   return error(errc::overloaded, fmt::format("all {} leases to {} are out (max_leases)", settings.options.max_leases,
-                                             settings.servers.get()->description));
+                                             settings.description()));
 }
 
 void client_handle::start(client& engine, pending_call& request, future_state& state, frame_encoder encode) noexcept {

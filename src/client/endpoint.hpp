@@ -52,7 +52,7 @@ class endpoint {
   [[nodiscard]] const health& condition() const noexcept { return condition_; }
   [[nodiscard]] bool is_dialling() const noexcept { return dialler_.busy(); }
 
-  /// Calls in the shard's backlog that only this endpoint may take. They wait here so as to hold up no others.
+  /// The calls that the `key_router` has placed here.
   [[nodiscard]] list<pending_call>& keyed() noexcept { return keyed_; }
 
   /// A channel with room, or null. Opens another if that would help.

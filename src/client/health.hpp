@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <ringmux/core/time.hpp>
 
 namespace ringmux::detail {
@@ -21,15 +22,16 @@ class health {
     return other.samples_ >= memory && latency_ > 5 * other.latency_ && latency_ > other.latency_ + 1e6;
   }
 
-  [[nodiscard]] bool is_ejected() const noexcept { return probe_at_ != never; }
-  [[nodiscard]] time_point probe_at() const noexcept { return probe_at_; }
+  /// These two are for any thread.
+  [[nodiscard]] bool is_ejected() const noexcept { return probe_at() != never; }
+  [[nodiscard]] time_point probe_at() const noexcept { return probe_at_.load(std::memory_order_relaxed); }
 
   /// True if that brings it back.
   bool on_reply(time_point started, time_point now) noexcept {
     const auto sample = static_cast<double>(std::max<std::int64_t>((now - started).count(), 1000));
     const bool comes_back = is_ejected() && started >= probed_at_;
     if (comes_back) [[unlikely]] {
-      probe_at_ = never;
+      probe_at_.store(never, std::memory_order_relaxed);
       samples_ = 0;
     }
     // One stalled call must not count for much, though a run of them soon does.
@@ -63,7 +65,7 @@ class health {
   static constexpr std::chrono::milliseconds longest_pause{8000};
 
   void put_off_probe(time_point now) noexcept {
-    probe_at_ = now + pause_;
+    probe_at_.store(now + pause_, std::memory_order_relaxed);
     pause_ = std::min(2 * pause_, longest_pause);
   }
 
@@ -72,7 +74,7 @@ class health {
   unsigned failures_in_a_row_ = 0;
   std::chrono::milliseconds pause_ = first_pause;
   time_point ejected_at_;
-  time_point probe_at_ = never;
+  std::atomic<time_point> probe_at_ = never;
   time_point probed_at_ = never;
 };
 

@@ -13,7 +13,6 @@ class multiplexer {
  public:
   multiplexer(const protocol_traits& protocol, std::size_t max_in_flight) noexcept;
 
-  [[nodiscard]] bool by_order() const noexcept { return by_order_; }
   [[nodiscard]] std::size_t calls() const noexcept { return calls_; }
   [[nodiscard]] std::size_t answered_sends() const noexcept { return answered_sends_; }
   [[nodiscard]] std::size_t replies_due() const noexcept { return calls_ + abandoned_ + answered_sends_; }

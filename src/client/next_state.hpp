@@ -5,9 +5,12 @@
 #include <optional>
 #include <ringmux/client/pending_call.hpp>
 
-#include "client/push_queue.hpp"
-
 namespace ringmux::detail {
+
+struct numbered_push {
+  std::uint64_t number;
+  result<bytes> entry;
+};
 
 /// If its future is dropped unread, as the loser of a race is, what it was given goes back to the channel.
 class next_state final : public operation_state<bytes> {

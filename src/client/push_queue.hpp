@@ -1,4 +1,4 @@
-// The pushes and lost connections that a channel's user has not yet heard of.
+// The pushes and lost connections that a channel's user has not yet heard of, and the `next`s that wait for them.
 #pragma once
 
 #include <algorithm>
@@ -6,23 +6,32 @@
 #include <ringmux/core/bytes.hpp>
 #include <ringmux/core/result.hpp>
 
+#include "client/next_state.hpp"
 #include "client/settings.hpp"
 
 namespace ringmux::detail {
-
-struct numbered_push {
-  std::uint64_t number;
-  result<bytes> entry;
-};
 
 class push_queue {
  public:
   explicit push_queue(const channel_settings& bounds) : bounds_(bounds) {}
 
-  [[nodiscard]] bool empty() const noexcept { return entries_.empty(); }
-
   /// From now on, unless the user chose otherwise, a full queue stops the reading instead of dropping.
-  void note_reader() noexcept { keeps_all_ = bounds_.when_full == when_full::stop_reading; }
+  void add_reader(next_state& reader) noexcept {
+    keeps_all_ = bounds_.when_full == when_full::stop_reading;
+    readers_.push_back(reader);
+  }
+
+  [[nodiscard]] list<pending_call>& readers() noexcept { return readers_; }
+
+  /// Ends as many readers as there are entries for.
+  void hand_out(timer_queue& deadlines) noexcept {
+    while (!readers_.empty() && !entries_.empty()) {
+      auto& oldest = static_cast<next_state&>(*readers_.pop_front());
+      deadlines.cancel(oldest);
+      if (!oldest.dropped()) oldest.store_entry(pop_front());
+      oldest.complete(wake::later);
+    }
+  }
 
   [[nodiscard]] bool stops_reading() const noexcept {
     return keeps_all_ && (entries_.size() >= bounds_.max_unread_pushes || bytes_ >= bounds_.max_unread_bytes);
@@ -47,6 +56,7 @@ class push_queue {
     entries_.insert(place, std::move(unread));
   }
 
+ private:
   numbered_push pop_front() noexcept {
     numbered_push oldest = std::move(entries_.front());
     entries_.pop_front();
@@ -54,11 +64,11 @@ class push_queue {
     return oldest;
   }
 
- private:
   static std::size_t size_of(const result<bytes>& entry) noexcept { return entry ? entry->size() : 0; }
 
   const channel_settings& bounds_;
   std::deque<numbered_push, block_allocator<numbered_push>> entries_;
+  list<pending_call> readers_;
   std::uint64_t pushed_ = 0;
   std::size_t bytes_ = 0;
   bool keeps_all_ = false;

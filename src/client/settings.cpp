@@ -6,24 +6,41 @@
 namespace ringmux::detail {
 namespace {
 
-pool_options as_pool_of_one(const channel_options& given) {
-  return {.channels = 1,
-          .timeout = given.timeout,
-          .connect_timeout = given.connect_timeout,
-          .wait_for_server = given.wait_for_server,
-          .max_frame_size = given.max_frame_size,
-          .max_in_flight = given.max_in_flight,
-          .max_queued_calls = given.max_queued_calls,
-          .max_queued_bytes = given.max_queued_bytes,
-          .backoff = given.backoff,
-          .pipeline = given.pipeline,
-          .cores = 1,
-          .handshake_timeout = given.handshake_timeout,
-          .dead_peer_timeout = given.dead_peer_timeout,
-          .heartbeat_interval = given.heartbeat_interval,
-          .heartbeat_timeout = given.heartbeat_timeout,
-          .tls = given.tls,
-          .observer = given.observer};
+struct divided_options {
+  pool_options as_pool_of_one;
+  channel_settings rest;
+};
+
+/// Takes `given` apart by position, so that an option which is added to it does not compile until it is passed on here.
+divided_options divide(const channel_options& given) {
+  const auto& [timeout, connect_timeout, wait_for_server, max_frame_size, max_in_flight, max_queued_calls,
+               max_queued_bytes, backoff, pipeline, protocol, stop_on_failure, max_unread_pushes, max_unread_bytes,
+               when_full, on_open, on_close, handshake_timeout, dead_peer_timeout, heartbeat_interval,
+               heartbeat_timeout, tls, observer] = given;
+  return {.as_pool_of_one = {.channels = 1,
+                             .timeout = timeout,
+                             .connect_timeout = connect_timeout,
+                             .wait_for_server = wait_for_server,
+                             .max_frame_size = max_frame_size,
+                             .max_in_flight = max_in_flight,
+                             .max_queued_calls = max_queued_calls,
+                             .max_queued_bytes = max_queued_bytes,
+                             .backoff = backoff,
+                             .pipeline = pipeline,
+                             .protocol = protocol,
+                             .cores = 1,
+                             .handshake_timeout = handshake_timeout,
+                             .dead_peer_timeout = dead_peer_timeout,
+                             .heartbeat_interval = heartbeat_interval,
+                             .heartbeat_timeout = heartbeat_timeout,
+                             .tls = tls,
+                             .observer = observer},
+          .rest = {.stop_on_failure = stop_on_failure,
+                   .max_unread_pushes = max_unread_pushes,
+                   .max_unread_bytes = max_unread_bytes,
+                   .when_full = when_full,
+                   .on_open = on_open,
+                   .on_close = on_close}};
 }
 
 }  // namespace
@@ -52,29 +69,21 @@ client_settings::client_settings(const endpoints& given_servers, pool_options gi
 }
 
 client_settings::client_settings(const endpoints& given_servers, const channel_options& given, client_protocol typed)
-    : client_settings(given_servers, as_pool_of_one(given), std::move(typed)) {
-  channel = std::make_unique<channel_settings>(given);
+    : client_settings(given_servers, divide(given).as_pool_of_one, std::move(typed)) {
+  channel = std::make_unique<channel_settings>(divide(given).rest);
+  require_positive("max_unread_pushes", channel->max_unread_pushes);
+  require_positive("max_unread_bytes", channel->max_unread_bytes);
 }
 
-client_settings::client_settings(const std::shared_ptr<const client_settings>& pool)
+client_settings::client_settings(const std::shared_ptr<const client_settings>& pool, std::vector<std::string> ejected)
     : options(pool->options),
       servers(pool->servers.get()),
       protocol{pool->protocol.prototype->clone(), {.handshake = pool->protocol.habits.handshake}},
-      channel(std::make_unique<channel_settings>(channel_options{})),
-      lender(pool) {
+      channel(std::make_unique<channel_settings>(divide({}).rest)),
+      lender(pool),
+      ejected_by_lender(std::move(ejected)) {
   options.channels = options.cores = 1;
   options.max_connection_age = forever;
-}
-
-channel_settings::channel_settings(const channel_options& given)
-    : stop_on_failure(given.stop_on_failure),
-      max_unread_pushes(given.max_unread_pushes),
-      max_unread_bytes(given.max_unread_bytes),
-      when_full(given.when_full),
-      on_open(given.on_open),
-      on_close(given.on_close) {
-  require_positive("max_unread_pushes", max_unread_pushes);
-  require_positive("max_unread_bytes", max_unread_bytes);
 }
 
 std::string_view client_settings::noun() const noexcept {

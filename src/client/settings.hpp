@@ -11,8 +11,6 @@ namespace ringmux::detail {
 
 /// What only a channel or a lease has.
 struct channel_settings {
-  explicit channel_settings(const channel_options& given);
-
   bool stop_on_failure;
   std::size_t max_unread_pushes;
   std::size_t max_unread_bytes;
@@ -27,9 +25,10 @@ struct client_settings {
   client_settings(const endpoints& given_servers, const channel_options& given, client_protocol typed);
 
   /// For a lease from `pool`.
-  explicit client_settings(const std::shared_ptr<const client_settings>& pool);
+  client_settings(const std::shared_ptr<const client_settings>& pool, std::vector<std::string> ejected);
 
   [[nodiscard]] std::string_view noun() const noexcept;
+  [[nodiscard]] std::string description() const { return servers.get()->description; }
   [[nodiscard]] bool is_lease() const noexcept { return lender != nullptr; }
   [[nodiscard]] bool stop_on_failure() const noexcept { return channel && channel->stop_on_failure; }
 
@@ -41,6 +40,7 @@ struct client_settings {
   client_protocol protocol;
   std::unique_ptr<channel_settings> channel;
   std::shared_ptr<const client_settings> lender;
+  std::vector<std::string> ejected_by_lender;  // when the lease was made
   mutable std::atomic<std::size_t> leases = 0;
 
   /// The user's requests have put the connection in some state, such as a transaction, that a heartbeat would disturb.

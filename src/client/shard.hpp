@@ -2,14 +2,15 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "client/backlog.hpp"
 #include "client/balancer.hpp"
-#include "client/call_extras.hpp"
+#include "client/call_errors.hpp"
+#include "client/key_router.hpp"
 #include "client/push_queue.hpp"
-#include "client/retry_budget.hpp"
+#include "client/repeater.hpp"
 #include "client/settings.hpp"
 #include "core/flag_guard.hpp"
 #include "reactor/batch_clock.hpp"
@@ -43,24 +44,27 @@ class shard final : resident {
     start_slowly(operation, encode);
   }
 
-  /// These three are for any thread.
+  /// These four are for any thread.
   void start_with(pending_call& call, const call_options& given, frame_encoder encode) noexcept;
   void reload_endpoints() noexcept;
   void add_stats_to(client_stats& total) const;
+  void add_ejected_to(std::vector<std::string>& names) const { endpoints_.add_ejected_to(names); }
 
   /// Cancels everything. False if a stage or a callback is on the stack, and so has not ended yet.
   bool stop() noexcept;
 
   void cancel(pending_call& operation) noexcept;
   void expire(pending_call& operation) noexcept;
-  void hedge(pending_call& call) noexcept;
 
   /// Puts an unread push back in its place.
   void unread(numbered_push entry) noexcept;
 
-  // The rest is for the shard's endpoint and channels.
+  // The rest is for the shard's parts.
 
   [[nodiscard]] bool is_closing() const noexcept { return phase_ >= phase::closing; }
+  [[nodiscard]] bool is_closed() const noexcept { return phase_ >= phase::closed; }
+  [[nodiscard]] std::size_t connections() const noexcept { return endpoints_.connections(); }
+  [[nodiscard]] const error* refusal() noexcept { return balancer_.refusal(); }
   [[nodiscard]] bool stops_reading() const noexcept { return pushes_ && pushes_->stops_reading(); }
 
   /// Whether anything waits for a channel to have room or to be idle.
@@ -70,14 +74,14 @@ class shard final : resident {
   /// These three end an operation that is in no list or table any more. The caller's task runs inside the first.
   [[gnu::always_inline]] void end_with_reply(pending_call& answered, std::string_view frame, const bytes& buffer,
                                              format& protocol) noexcept {
-    pending_call& call = answered.extras && answered.extras->is_hedge ? replace_by_hedge(answered) : answered;
+    pending_call& call = answered.extras && answered.extras->is_hedge ? repeater_.replace_by_hedge(answered) : answered;
     core_.timers().cancel(call);
     const replied_call::ending stored = static_cast<replied_call&>(call).store_reply(frame, buffer, protocol);
     if (!call.is_own) [[likely]] {
       endpoint& server = call.bound()->channel->server();
       server.counters().count_call(stored.failure);
       server.counters().count_latency(recently() - call.bound_at);
-      if (balancer_.has_choice()) judge_reply(server, call, stored.failure);
+      if (balancer_.has_choice()) balancer_.judge_reply(server, call, stored.failure);
       if (call.extras) [[unlikely]]
         end_extras(call, stored.failure);
     }
@@ -92,14 +96,13 @@ class shard final : resident {
   void take_back(pending_call& request, bytes frame) noexcept;
 
   void bind_encoded(shard_channel& channel, pending_call& request) noexcept;
-  [[nodiscard]] static error encoding_error() noexcept;
 
   [[nodiscard]] bytes body_of(const frame_view& frame) const;
   void on_push(endpoint& from, const frame_view& frame) noexcept;
   void on_connection_opened() noexcept;
   void on_connection_closed(endpoint& which, const error& cause) noexcept;
   void on_refusal() noexcept;
-  void recall_keyed() noexcept;
+  void on_new_members() noexcept;
   void note_lost_output(const error& cause) noexcept;
 
  private:
@@ -130,24 +133,13 @@ class shard final : resident {
   [[nodiscard]] std::size_t room() noexcept;
   [[nodiscard]] bool fails_at_once(const pending_call& operation) noexcept;
   void give_pushes() noexcept;
+  void end_readers(const error& cause) noexcept;
   void queue_push(endpoint& from, result<bytes> entry) noexcept;
   void run_hook(function_ref<void()> hook) noexcept;
 
-  [[nodiscard]] call_extras& extras_of(pending_call& request);
-  void begin_observing(pending_call& request) noexcept;
-  void end_extras(pending_call& request, const error* failure) noexcept;
-  void prepare_to_repeat(pending_call& call) noexcept;
-  [[nodiscard]] bool retry(pending_call& call, const error& cause) noexcept;
-  static void drop_hedge(call_extras& extras) noexcept;
-  static void free_hedge(pending_call& hedge) noexcept;
-  [[nodiscard]] pending_call& replace_by_hedge(pending_call& hedge) noexcept;
-  [[nodiscard]] bool place_keyed(pending_call& call) noexcept;
-  void advance_keyed() noexcept;
-
   /// Counts an operation that is about to be completed. Any thread, if it is not bound.
   void account(pending_call& operation, const error* failure) noexcept;
-  void judge_reply(endpoint& server, const pending_call& call, const error* failure) noexcept;
-  void judge_failure(endpoint& server, errc kind) noexcept;
+  void end_extras(pending_call& request, const error* failure) noexcept;
 
   void end_early(pending_call& operation, errc why, function_ref<error(bool)> describe) noexcept;
   void end_queued(pending_call& request, const error& cause) noexcept;
@@ -156,9 +148,7 @@ class shard final : resident {
   void stop_those_behind(pending_call& failed, const error& cause) noexcept;
   void cancel_backlog_from(pending_call* first, const error& cause) noexcept;
 
-  [[nodiscard]] error overload() const;
   [[nodiscard]] error ended(phase how) const;
-  [[nodiscard]] std::string what_it_waited_for(pending_call& operation, bool maybe_sent);
 
   const client_settings& settings_;
   reactor& core_;
@@ -166,17 +156,17 @@ class shard final : resident {
   bool encoding_ = false;
   bool in_hook_ = false;
   bool gave_way_ = false;
-  bool any_keyed_ = false;
   task_group tasks_;
   backlog backlog_;
-  balancer balancer_;
+  endpoint_set endpoints_{*this};
+  balancer balancer_{*this, endpoints_};
   batch_clock clock_;
+  key_router keys_{*this, endpoints_, backlog_};
+  repeater repeater_{*this, balancer_};
   list<pending_call> awaiting_room_;
   list<pending_call> awaiting_close_;
-  list<pending_call> awaiting_push_;
-  std::unique_ptr<push_queue> pushes_;
-  std::unique_ptr<error> loss_;  // of output while closing, or of a lease's connection
-  std::unique_ptr<retry_budget> budget_;
+  std::unique_ptr<push_queue> pushes_;  // a pool has none
+  std::unique_ptr<error> loss_;         // of output while closing, or of a lease's connection
   std::array<std::atomic<std::uint64_t>, all_errc.size()> unrouted_errors_{};
   member_job<shard, &shard::advance> advance_{*this};
 };

@@ -38,6 +38,59 @@ void shard_channel::open(stream_ptr link) {
   proven_ = has_sent_one_way_ = false;
 }
 
+task<result<>> shard_channel::greet() {
+  if (shard_.settings().protocol.habits.handshake != nullptr) {
+    greeter_ = std::make_unique<greeter>(*this);
+    update_pause();
+    result<> outcome = co_await greeter_->run(connection_->shared_protocol());
+    if (outcome && greeter_->loss() != nullptr) outcome = *greeter_->loss();
+    if (!outcome) {
+      close(outcome.error());
+      outcome = greeter_->explain(outcome.error());
+    }
+    greeter_.reset();
+    if (!outcome) co_return outcome;
+  }
+  state_ = state::open;
+  endpoint_.on_opened();
+  if (const duration age = shard_.options().max_connection_age; age != forever) {
+    // Up to a fifth less, so that connections that opened together do not all close together.
+    const auto jitter = shard_.core().io().random() % static_cast<std::uint64_t>((age.count() / 5) + 1);
+    old_age_ = std::make_unique<decltype(old_age_)::element_type>(*this, shard_.core().timers());
+    old_age_->set_after(age - std::chrono::nanoseconds(jitter));
+  }
+  update_pause();
+  if (shard_.settings().protocol.habits.heartbeat != nullptr)
+    heartbeat_ = std::make_unique<heartbeat>(*this, *connection_);
+  co_return result<>();
+}
+
+void shard_channel::start_own(pending_call& request, frame_encoder encode) noexcept {
+  request.is_own = true;
+  request.state().set_home(shard_.core().jobs());
+  request.set_unbound(shard_);
+  if (greeter_ && greeter_->loss() != nullptr) return shard_.end_released(request, *greeter_->loss());
+  try {
+    request.frame() = encode_apart(encode, shard_.options().max_frame_size);
+  } catch (...) {
+    return shard_.end_released(request, encoding_error());
+  }
+  own_requests_.push_back(request);
+  bind_own();
+}
+
+void shard_channel::bind_own() noexcept {
+  while (!own_requests_.empty() && calls_.has_room() && connection_->has_room())
+    shard_.bind_encoded(*this, *own_requests_.pop_front());
+  update_pause();
+}
+
+/// During the handshake, frames stay unread until it asks for one or makes a call, so that none needs a queue.
+void shard_channel::update_pause() noexcept {
+  if (!connection_) return;
+  connection_->set_paused(greeter_ ? !greeter_->awaits_frame() && calls_.calls() == 0 : shard_.stops_reading());
+}
+
 bool shard_channel::keeps_order() const noexcept { return shard_.protocol().traits().matching == matching::by_order; }
 
 std::uint64_t shard_channel::id_for_send(std::span<char> head) {
@@ -155,16 +208,16 @@ void shard_channel::count_unclaimed(match::verdict why) noexcept {
 }
 
 void shard_channel::on_frame(std::string_view frame, const bytes& buffer) noexcept {
-  const bool greeting_awaited = greeting_ && greeting_->reader;
-  if (greeting_awaited && calls_.replies_due() == 0) return give_greeting(shard_.body_of({frame, &buffer}));
+  const bool greeting_awaited = greeter_ && greeter_->awaits_frame();
+  if (greeting_awaited && calls_.replies_due() == 0) return greeter_->give(shard_.body_of({frame, &buffer}));
   const std::optional<frame_id> id = identify(frame);
   if (!id) return;
-  if (id->is_push && greeting_awaited) return give_greeting(shard_.body_of({frame, &buffer}));
+  if (id->is_push && greeting_awaited) return greeter_->give(shard_.body_of({frame, &buffer}));
   if (id->is_push) return shard_.on_push(endpoint_, {frame, &buffer});
   const std::size_t answered_sends = calls_.answered_sends();
   pending_call* call = claim(id->id);
   if (call == nullptr) {
-    if (greeting_awaited && calls_.answered_sends() < answered_sends) give_greeting(shard_.body_of({frame, &buffer}));
+    if (greeting_awaited && calls_.answered_sends() < answered_sends) greeter_->give(shard_.body_of({frame, &buffer}));
     return;
   }
   if (!proven_) [[unlikely]] {
@@ -281,7 +334,7 @@ void shard_channel::close(const error& cause) noexcept {
   if (is_closed()) return;
   const bool was_busy = !is_idle();
   const bool was_greeting = std::exchange(state_, state::closed) == state::greeting;
-  pulse_.reset();
+  heartbeat_.reset();
   old_age_.reset();
   unbind_from(0);
   std::vector<pending_call*> lost = requests_newest_first();
@@ -293,9 +346,8 @@ void shard_channel::close(const error& cause) noexcept {
   for (; !lost.empty(); lost.pop_back()) shard_.end_released(*lost.back(), cause.of_request(true));
   while (pending_call* unsent = own_requests_.pop_front()) shard_.end_released(*unsent, cause.of_request(false));
   if (was_greeting) {
-    if (!greeting_) return;
-    greeting_->loss = cause;
-    return give_greeting(cause);
+    if (greeter_) greeter_->on_loss(cause);
+    return;
   }
   const bool lived_long = shard_.core().io().now() - opened_at_ >= shard_.options().backoff.longest;
   endpoint_.on_closed({.cause = cause, .was_good = proven_ || lived_long, .was_busy = was_busy});

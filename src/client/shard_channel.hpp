@@ -2,9 +2,10 @@
 #pragma once
 
 #include <optional>
-#include <ringmux/core/promise.hpp>
 #include <vector>
 
+#include "client/greeter.hpp"
+#include "client/heartbeat.hpp"
 #include "client/multiplexer.hpp"
 #include "core/counter.hpp"
 #include "wire/connection.hpp"
@@ -29,13 +30,16 @@ class shard_channel final : connection_owner {
   task<result<>> greet();
   [[nodiscard]] bool is_greeting() const noexcept { return state_ == state::greeting; }
 
+  /// Only while the handshake runs.
+  [[nodiscard]] greeter& greeting() const noexcept { return *greeter_; }
+
   /// These two are for the handshake and the heartbeat.
   void start_own(pending_call& request, frame_encoder encode) noexcept;
-  [[nodiscard]] future<result<bytes>> next_greeting();
+  void on_peer_dead(const error& cause) noexcept override { on_input_ended(cause); }
 
   [[nodiscard]] bool is_closed() const noexcept { return state_ == state::closed; }
   [[nodiscard]] bool is_idle() const noexcept {
-    return calls_.calls() == (awaits_heartbeat() ? 1U : 0U) && sends_.empty();
+    return calls_.calls() == (heartbeat_ && heartbeat_->awaits_reply() ? 1U : 0U) && sends_.empty();
   }
   [[nodiscard]] std::size_t load() const noexcept { return load_; }
   [[nodiscard]] bool has_room() const noexcept {
@@ -92,7 +96,6 @@ class shard_channel final : connection_owner {
   void on_progress() noexcept override;
   void on_input_ended(const std::optional<error>& cause) noexcept override;
   void on_finished() noexcept override;
-  void on_peer_dead(const error& cause) noexcept override { on_input_ended(cause); }
   void on_outbound_recount(std::size_t count) noexcept override;
   void on_staged(const result<std::uint64_t>& outcome) noexcept override;
   void on_inbound_failure(const frame_view& frame, const error& cause) noexcept override;
@@ -112,25 +115,6 @@ class shard_channel final : connection_owner {
   void close_out_of_step(std::string_view cause) noexcept;
   void review();
   void bind_own() noexcept;
-  void give_greeting(result<bytes> frame) noexcept;
-  void check_pulse();
-  [[nodiscard]] bool awaits_heartbeat() const noexcept {
-    return pulse_ && pulse_->beat.valid() && !pulse_->beat.ready();
-  }
-
-  struct greeting {
-    std::optional<promise<result<bytes>>> reader;
-    std::optional<error> loss;
-  };
-
-  struct pulse {
-    explicit pulse(shard_channel& channel);
-
-    member_timer<shard_channel, &shard_channel::check_pulse> tick;
-    future<result<>> beat;
-    time_point asked_at;
-    std::uint64_t receipts = 0;
-  };
 
   shard& shard_;
   endpoint& endpoint_;
@@ -141,8 +125,8 @@ class shard_channel final : connection_owner {
   counter& in_flight_;  // the endpoint's
   std::unique_ptr<member_timer<shard_channel, &shard_channel::retire>> old_age_;
   list<pending_call> own_requests_;  // waiting for room
-  std::unique_ptr<greeting> greeting_;
-  std::unique_ptr<pulse> pulse_;
+  std::unique_ptr<greeter> greeter_;
+  std::unique_ptr<heartbeat> heartbeat_;
 
   // The one request that the pipeline can have.
   pending_call* staged_ = nullptr;

@@ -370,6 +370,36 @@ TEST_CASE("a lease from a pool of several endpoints is one connection, to one th
   });
 }
 
+TEST_CASE("a lease keeps away from an endpoint that the pool has ejected, unless all others refuse") {
+  simulate([](simulation&) -> task<> {
+    fleet three({.timeout = 50ms});
+    three.replicas[0].delay = 1s;
+    (void)co_await three.load(300ms);
+    three.replicas[0].delay = 1ms;
+    const auto endpoints_of_leases = [&]() -> task<std::string> {
+      std::set<char> answers;
+      for (int round = 0; round < 30; ++round) {
+        const auto own = co_await three.pool.lease();
+        const auto reply = co_await own->call("a");
+        answers.insert(reply->view().at(0));
+      }
+      co_return std::string(answers.begin(), answers.end());
+    };
+    const std::string while_ejected = co_await endpoints_of_leases();
+    CHECK(while_ejected == "23");
+
+    three.replicas[1].server.reset();
+    three.replicas[2].server.reset();
+    const std::string alone = co_await endpoints_of_leases();
+    CHECK(alone == "1");
+
+    three.replicas[1].start();
+    co_await ringmux::sleep(1s);
+    const std::string once_due = co_await endpoints_of_leases();
+    CHECK(once_due == "12");
+  });
+}
+
 TEST_CASE("under random faults, every call on a fleet ends once, in time, and only idempotent ones run twice") {
   const captured_log log;
   ringmux::testing::for_each_seed(6, [](std::uint64_t seed) {

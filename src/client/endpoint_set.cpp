@@ -1,22 +1,16 @@
-// Keeping a balancer's endpoints the same as the directory's, or as the addresses of a name.
+#include "client/endpoint_set.hpp"
+
 #include <algorithm>
 #include <ringmux/reactor/sleep.hpp>
 #include <unordered_map>
 
-#include "client/balancer.hpp"
 #include "client/shard.hpp"
 #include "net/resolve.hpp"
 
 namespace ringmux::detail {
 
-balancer::balancer(shard& owner) : shard_(owner), impatience_(*this, owner.core().timers()) {}
-
-std::string balancer::name() const { return shard_.settings().servers.get()->description; }
-
-void balancer::reload() {
-  if (stopped_) return;
+void endpoint_set::reload() {
   const std::shared_ptr<const roster> before = std::exchange(roster_, shard_.settings().servers.get());
-  random_ = shard_.core().io().random();
   name_follower_.cancel();
   no_members_.reset();
   if (roster_->is_name) {
@@ -28,8 +22,7 @@ void balancer::reload() {
   set_members(roster_->destinations);
 }
 
-void balancer::set_members(const std::vector<destination>& wanted) {
-  shard_.recall_keyed();
+void endpoint_set::set_members(const std::vector<destination>& wanted) {
   std::unordered_map<std::string_view, const destination*> missing;
   for (const destination& each : wanted) missing.emplace(each.where.text, &each);
   std::vector<std::unique_ptr<endpoint>> members;
@@ -43,13 +36,12 @@ void balancer::set_members(const std::vector<destination>& wanted) {
       (stays ? members : removed).push_back(std::move(endpoints_[i]));
     }
     for (const destination& each : wanted)
-      if (missing.erase(each.where.text) != 0) members.push_back(std::make_unique<endpoint>(shard_, each));
+      if (missing.erase(each.where.text) != 0) members.push_back(make_endpoint(each));
     members_ = members.size();
     std::ranges::move(removed, std::back_inserter(members));
     endpoints_ = std::move(members);
   }
-  only_ = members_ == 1 && !roster_->is_name ? endpoints_.front().get() : nullptr;
-  on_change();
+  shard_.on_new_members();
   for (const auto& leaving : std::span(endpoints_).subspan(members_)) {
     leaving->stop_dialling();
     leaving->for_each_channel([](shard_channel& channel) { channel.retire(); });
@@ -57,7 +49,18 @@ void balancer::set_members(const std::vector<destination>& wanted) {
   shard_.on_refusal();
 }
 
-void balancer::sweep() noexcept {
+std::unique_ptr<endpoint> endpoint_set::make_endpoint(const destination& target) {
+  auto made = std::make_unique<endpoint>(shard_, target);
+  if (std::ranges::count(shard_.settings().ejected_by_lender, made->name()) > 0)
+    made->condition().eject(shard_.recently());
+  return made;
+}
+
+endpoint* endpoint_set::only_member() const noexcept {
+  return members_ == 1 && !roster_->is_name ? endpoints_.front().get() : nullptr;
+}
+
+void endpoint_set::sweep() noexcept {
   const std::scoped_lock lock(mutex_);
   for (std::size_t i = endpoints_.size(); i-- > members_;) {
     if (endpoints_[i]->connections() > 0) continue;
@@ -68,14 +71,14 @@ void balancer::sweep() noexcept {
   }
 }
 
-void balancer::note_use() noexcept {
+void endpoint_set::note_use() noexcept {
   used_ = true;
   if (roster_->is_name && !name_follower_.busy() && !stopped_) [[unlikely]]
     name_follower_.start_soon(follow_name(roster_), shard_.tasks());
 }
 
 /// Ends when a whole period has passed without use, so that an idle pool sleeps.
-task<> balancer::follow_name(std::shared_ptr<const roster> followed) {
+task<> endpoint_set::follow_name(std::shared_ptr<const roster> followed) {
   const destination& named = followed->destinations.front();
   const duration soonest = std::min<duration>(followed->refresh, shard_.options().backoff.longest);
   while (std::exchange(used_, false)) {
@@ -96,43 +99,42 @@ task<> balancer::follow_name(std::shared_ptr<const roster> followed) {
     const time_point due = later(now(), followed->refresh);
     do {
       co_await sleep(soonest);
-    } while (now() < due && refusal() == nullptr);
+    } while (now() < due && shard_.refusal() == nullptr);
     used_ = used_ || shard_.has_waiters();
   }
   no_members_.reset();  // it would be stale by the next call
 }
 
-std::size_t balancer::connections() const noexcept {
+std::size_t endpoint_set::connections() const noexcept {
   std::size_t total = 0;
   for (const auto& each : endpoints_) total += each->connections();
   return total;
 }
 
-void balancer::for_each_endpoint(function_ref<void(endpoint&)> visit) {
+void endpoint_set::for_each_endpoint(function_ref<void(endpoint&)> visit) {
   for (const auto& each : endpoints_) visit(*each);
 }
 
-void balancer::for_each_channel(function_ref<void(shard_channel&)> visit) {
+void endpoint_set::for_each_channel(function_ref<void(shard_channel&)> visit) {
   for (const auto& each : endpoints_) each->for_each_channel(visit);
 }
 
-void balancer::stop_dialling() noexcept {
+void endpoint_set::stop_dialling() noexcept {
   stopped_ = true;
-  impatience_.cancel();
   name_follower_.cancel();
   for (const auto& each : endpoints_) each->stop_dialling();
 }
 
-void balancer::keep_only_connected() noexcept {
-  stop_dialling();
-  for (const auto& each : endpoints_)
-    if (each->connections() > 0) only_ = each.get();
-}
-
-void balancer::add_stats_to(client_stats& total) const {
+void endpoint_set::add_stats_to(client_stats& total) const {
   const std::scoped_lock lock(mutex_);
   if (of_the_removed_) total.elsewhere.add(*of_the_removed_);
   for (const auto& each : endpoints_) total.endpoints.push_back(each->stats());
+}
+
+void endpoint_set::add_ejected_to(std::vector<std::string>& names) const {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& each : members())
+    if (each->condition().is_ejected() && each->condition().probe_at() > now()) names.emplace_back(each->name());
 }
 
 }  // namespace ringmux::detail

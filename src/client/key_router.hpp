@@ -1,0 +1,34 @@
+// Takes calls that have a key to the endpoint that owns it.
+#pragma once
+
+#include "client/backlog.hpp"
+#include "client/endpoint_set.hpp"
+
+namespace ringmux::detail {
+
+/// Belongs to its shard's core. A call that it has placed waits at its endpoint, so as to hold up no others, and still
+/// counts in the backlog.
+class key_router {
+ public:
+  key_router(shard& owner, endpoint_set& endpoints, backlog& queued) noexcept
+      : shard_(owner), endpoints_(endpoints), backlog_(queued) {}
+
+  /// For a call in the backlog. False if no endpoint can have it.
+  [[nodiscard]] bool place(pending_call& call) noexcept;
+
+  /// Binds the placed calls that there is room for.
+  void advance() noexcept;
+
+  /// Returns the placed calls to the front of the backlog, because their keys may have other owners now.
+  void recall() noexcept;
+
+ private:
+  [[nodiscard]] endpoint* owner_of(std::uint64_t key) noexcept;
+
+  shard& shard_;
+  endpoint_set& endpoints_;
+  backlog& backlog_;
+  bool any_placed_ = false;
+};
+
+}  // namespace ringmux::detail
