@@ -26,6 +26,7 @@ class tls_stream final : public stream, stream_listener {
   void set_receiving(bool wanted) noexcept override;
   void send(send_batch batch) noexcept override;
   void end_output() noexcept override;
+  void abort() noexcept override;
 
   [[nodiscard]] bool all_acknowledged() const noexcept override { return !transmitting_ && plain_->all_acknowledged(); }
   void keep_alive(duration timeout) noexcept override { plain_->keep_alive(timeout); }
@@ -187,6 +188,11 @@ void tls_stream::end_output() noexcept {
   output_ = output_state::ending;
   session_.end_output();
   transmit();
+}
+
+void tls_stream::abort() noexcept {
+  output_ = output_state::ended;
+  plain_->abort();
 }
 
 void tls_stream::transmit() noexcept {

@@ -50,6 +50,13 @@ kernel_stream::kernel_stream(descriptor socket) noexcept : socket_(std::move(soc
 
 void kernel_stream::end_output() noexcept { ::shutdown(number(), SHUT_WR); }
 
+void kernel_stream::abort() noexcept {
+  // Dissolving the association sends the reset now. SO_LINGER would wait for the descriptor's last operation, and the
+  // shutdown that ends those would send an orderly close first. A Unix socket has no reset, and refuses this.
+  const sockaddr nowhere{.sa_family = AF_UNSPEC, .sa_data = {}};
+  (void)::connect(number(), &nowhere, sizeof nowhere);
+}
+
 void kernel_stream::shut_down() noexcept { ::shutdown(number(), SHUT_RDWR); }
 
 bool kernel_stream::all_acknowledged() const noexcept {

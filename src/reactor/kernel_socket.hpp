@@ -22,6 +22,7 @@ void stop_listening(const descriptor& socket) noexcept;
 class kernel_stream : public stream {
  public:
   void end_output() noexcept final;
+  void abort() noexcept final;
   [[nodiscard]] bool all_acknowledged() const noexcept final;
   void keep_alive(duration timeout) noexcept final;
   [[nodiscard]] duration unanswered_for() const noexcept final;

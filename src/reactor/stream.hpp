@@ -103,6 +103,9 @@ class stream {
   /// Tells the peer that nothing more will be sent.
   virtual void end_output() noexcept = 0;
 
+  /// Resets the connection, and what has not left is lost. Its owner must then let go.
+  virtual void abort() noexcept = 0;
+
   /// Whether the peer has acknowledged all that was sent.
   [[nodiscard]] virtual bool all_acknowledged() const noexcept = 0;
 

@@ -10,6 +10,7 @@ std::string peer::address() const { return session_->address(); }
 std::uint64_t peer::id() const noexcept { return session_->id(); }
 bool peer::is_open() const noexcept { return session_->is_open(); }
 void peer::close(duration time_limit) const { session_->close_soon(time_limit); }
+void peer::reset() const { session_->reset_soon(); }
 
 future<result<>> peer::push_encoded(detail::frame_encoder body) const { return session_->push(body); }
 

@@ -1,5 +1,6 @@
 #include "server/server_shard.hpp"
 
+#include <ringmux/core/log.hpp>
 #include <ringmux/reactor/deadline.hpp>
 
 #include "net/tls_stream.hpp"
@@ -27,24 +28,35 @@ void server_shard::add_stats_to(server_stats& total) {
 
 void server_shard::adopt(socket_handle accepted, std::uint64_t id) noexcept {
   place held(this);
-  run_callback([&] {
+  try {
     stream_ptr link = core_.io().adopt(accepted);
     if (stopped_ || !(linked() || core_.jobs().admit(*this))) return;
     if (!settings_->options.tls) return open(std::move(link), std::move(held), id);
     if (!securing_) securing_ = std::make_unique<scope>();
     securing_->spawn(secure_and_open(std::move(link), std::move(held), id));
-  });
+  } catch (...) {
+    note_failed_setup();
+  }
+}
+
+void server_shard::note_failed_setup() noexcept {
+  refused_.add();
+  log(loggable(to_error(std::current_exception(), errc::failed, "cannot set up a connection that was accepted")));
 }
 
 task<> server_shard::secure_and_open(stream_ptr plain, place held, std::uint64_t id) {
   const server_options& options = settings_->options;
   result<stream_ptr> link = co_await secure_as_server(core_, std::move(plain), options.tls, options.handshake_timeout);
-  if (link) {
-    run_callback([&] { open(std::move(*link), std::move(held), id); });
-  } else {
+  if (!link) {
     refused_.add();
     // One that left without a word was probably a health check.
     if (link.error().kind() != errc::disconnected) log(link.error().cause());
+    co_return;
+  }
+  try {
+    open(std::move(*link), std::move(held), id);
+  } catch (...) {
+    note_failed_setup();
   }
 }
 

@@ -72,6 +72,7 @@ class server_shard final : resident {
   void evict() noexcept override { stop(); }
   task<> secure_and_open(stream_ptr plain, place held, std::uint64_t id);
   void open(stream_ptr link, place held, std::uint64_t id);
+  void note_failed_setup() noexcept;  // for the exception that is being handled
   void bury_ended();
   task<> until_empty();
   void disconnect_all() noexcept;

@@ -196,6 +196,15 @@ void session::close_soon(duration time_limit) {
   });
 }
 
+void session::reset_soon() {
+  told_to_close_.store(true, std::memory_order_relaxed);
+  core_.post_function([self = shared_from_this()] {
+    if (!self->connection_) return;
+    self->connection_->link().abort();
+    self->disconnect();
+  });
+}
+
 void* session::find_state(const void* key, function_ref<std::shared_ptr<void>()> make) {
   if (!core_.is_current() || !self_)
     throw setup_error("peer::state is for the connection's own core, until the connection's on_close has returned");

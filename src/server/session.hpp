@@ -32,12 +32,13 @@ class session final : public responder,
 
   session(server_shard& shard, const socket_address& address, std::uint64_t id);
 
-  /// These five are for any thread.
+  /// These six are for any thread.
   [[nodiscard]] const std::string& address() const noexcept { return address_; }
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
   [[nodiscard]] bool is_open() const noexcept { return open_.load(std::memory_order_relaxed); }
   [[nodiscard]] future<result<>> push(frame_encoder body);
   void close_soon(duration time_limit);
+  void reset_soon();
 
   [[nodiscard]] void* find_state(const void* key, function_ref<std::shared_ptr<void>()> make);
   [[nodiscard]] const peer& caller() const noexcept override { return *self_; }

@@ -222,6 +222,13 @@ TEST_CASE_FIXTURE(with_runtime, "a server that speaks first is heard") {
   CHECK(told(connect(server.address(), trusting()).next(patience).get()) == "welcome");
 }
 
+TEST_CASE_FIXTURE(with_runtime, "a reset reaches the client as one, with no close_notify before it") {
+  const auto reset = [](const bytes&, const ringmux::peer& client) { client.reset(); };
+  const ringmux::server server =
+      ringmux::serve<seq>(runtime, any_port, reset, {.tls = serving("server"), .handshake_timeout = patience});
+  CHECK(call(server.address(), trusting()) == Contains("reset by peer"));
+}
+
 TEST_CASE_FIXTURE(with_runtime,
                   "records may come in any pieces, and each end's close_notify ends only its own output") {
   const ringmux::server server = echo(serving("server"));

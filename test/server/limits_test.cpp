@@ -1,5 +1,6 @@
 // A server's bounds, and how it ends.
 #include <csignal>
+#include <ringmux/testing/simulation.hpp>
 
 #include "support/observe.hpp"
 #include "support/raw_socket.hpp"
@@ -195,4 +196,48 @@ TEST_CASE("tiny pushes count what it takes to wait for them, and closing gets ri
     const auto outcomes = co_await ringmux::all(pushes);
     CHECK(outcome(outcomes.back()) == "overloaded");
   });
+}
+
+TEST_CASE("a connection that cannot be set up is closed, counted as refused, and logged as that") {
+  struct fragile {
+    explicit fragile(const std::atomic<bool>& breaks) : broken(&breaks) {}
+    fragile(const fragile& other) : broken(other.broken) {
+      if (*broken) throw std::runtime_error("no licence");
+    }
+    static bytes inbound(bytes frame) { return frame; }
+
+    const std::atomic<bool>* broken;
+  };
+  const captured_log log;
+  std::atomic<bool> broken = false;
+  const ringmux::runtime runtime;
+  const auto server = echo_server(runtime, {.pipeline = {fragile(broken)}});
+  broken = true;
+  CHECK(raw_socket::connect(server.address()).read_to_end().empty());
+  CHECK(log.eventually_has("cannot set up a connection that was accepted: no licence"));
+  CHECK(server.stats().connections_refused == 1);
+  CHECK(eventually([&] { return server.connections() == 0; }));
+}
+
+TEST_CASE("a client whose connection a handler resets is told of a reset, in the simulation too") {
+  for (const bool simulated : {false, true}) {
+    std::optional<ringmux::testing::simulation> simulation;
+    if (simulated) simulation.emplace();
+    ringmux::run(one_core, []() -> task<> {
+      int handled = 0;
+      const auto server = serve<seq>(any_port, [&](const bytes&, const ringmux::peer& from) {
+        ++handled;
+        from.reset();
+        from.reset();
+      });
+      const ringmux::channel<seq> client{server.address()};
+      auto first = client.call("a");
+      const auto second = co_await client.call("b");
+      const auto reply = co_await first;
+      CHECK(outcome(second) == "disconnected sent");
+      CHECK_MESSAGE(contains(reply.error().message(), "reset by peer"), reply.error().message());
+      CHECK(handled == 1);
+      CHECK(server.stats().connections_closed == 1);
+    });
+  }
 }

@@ -42,6 +42,10 @@ class peer {
   /// Takes no more requests, sends the replies to those it has, and closes; at `time_limit`, whatever is left.
   void close(duration time_limit = std::chrono::seconds(30)) const;
 
+  /// Takes no more requests, and breaks the connection off with a TCP reset: what the client has not yet received is
+  /// lost. A Unix socket is simply closed.
+  void reset() const;
+
   /// This connection's own `T`, made on first use and destroyed when the connection has closed and its handlers have
   /// ended. Only for handlers and hooks of this connection, and tasks on its core; otherwise it throws `setup_error`.
   template <std::default_initializable T>

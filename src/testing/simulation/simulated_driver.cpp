@@ -59,6 +59,7 @@ class simulated_driver::socket_stream final : public stream, handle {
   }
 
   void end_output() noexcept override { socket_->end_output(); }
+  void abort() noexcept override { socket_->abort(); }
   [[nodiscard]] bool all_acknowledged() const noexcept override { return socket_->all_acknowledged(); }
   void keep_alive(duration timeout) noexcept override { socket_->keep_alive(timeout); }
   [[nodiscard]] duration unanswered_for() const noexcept override { return socket_->unanswered_for(); }
@@ -67,7 +68,7 @@ class simulated_driver::socket_stream final : public stream, handle {
 
  private:
   void close() noexcept override {
-    socket_->close();
+    if (!socket_->is_closed()) socket_->close();
     retire();
   }
 
