@@ -64,7 +64,7 @@ task<> write_reply(const peer& client, const bytes& reply, fate how) {
   }
   if (how.reset) {
     client.state<connection_state>().broken = true;
-    client.close(duration{});
+    client.reset();
     co_return;
   }
   const bytes rest = reply.slice(sent, reply.size() - sent);

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <filesystem>
 #include <utility>
@@ -82,9 +81,8 @@ std::chrono::nanoseconds read_time_span(const std::string& text) {
 }
 
 std::size_t read_choice(const std::string& text, const std::vector<std::string>& names) {
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
   for (std::size_t i = 0; i < names.size(); ++i)
-    if (std::ranges::equal(text, names[i], {}, lower, lower)) return i;
+    if (spells(text, names[i])) return i;
   throw usage_error{fmt::format("'{}' is not one of {}", text, join(names, ", "))};
 }
 
@@ -94,7 +92,7 @@ void add_runtime_options(option_parser& parser, std::size_t& cores, driver_choic
   // The other half is for the other end, which is often on the same machine.
   cores = std::max<std::size_t>(host.cores / 2, 1);
   const auto read_cores = [all = host.cores](const std::string& text) -> std::uint64_t {
-    return text == "all" ? all : read_count<most_cores>(text);
+    return spells(text, "all") ? all : read_count<most_cores>(text);
   };
   const auto read_driver = [](const std::string& text) {
     return static_cast<driver_choice>(read_choice(text, {"auto", "io_uring", "epoll"}));
@@ -214,7 +212,7 @@ command parse_load(std::vector<std::string> arguments, const machine& host,
   frame_options frames{parser};
   add_result_options(parser, settings.limits, settings.output);
   parser.add_flag("--quiet", settings.output.quiet, "Show no progress");
-  if (!parser.parse(std::move(arguments))) return help_text{parser.help()};
+  if (const auto answer = parser.parse(std::move(arguments))) return help_text{*answer};
 
   if (parser.given("TARGET")) settings.target = address;
   parser.needs("--tls-ca", "TARGET");
@@ -256,7 +254,7 @@ command parse_serve(std::vector<std::string> arguments, const machine& host) {
   parser.add_value("--tls-cert", "FILE", settings.tls_certificate, read_path, "Speak TLS, with this PEM certificate");
   parser.add_value("--tls-key", "FILE", settings.tls_key, read_path, "Its key (default: in the same file)");
   add_fault_options(parser, settings.faults);
-  if (!parser.parse(std::move(arguments))) return help_text{parser.help()};
+  if (const auto answer = parser.parse(std::move(arguments))) return help_text{*answer};
   parser.require("ADDRESS");
   parser.needs("--tls-key", "--tls-cert");
   return settings;
@@ -267,12 +265,17 @@ command parse_merge(std::vector<std::string> arguments) {
   option_parser parser{"ringmux-load merge", "Reports runs that were made at the same time as one.", merge_footer};
   parser.add_arguments("FILE", settings.files, "What --json printed");
   add_result_options(parser, settings.limits, settings.output);
-  if (!parser.parse(std::move(arguments))) return help_text{parser.help()};
+  if (const auto answer = parser.parse(std::move(arguments))) return help_text{*answer};
   parser.require("FILE");
-  for (const std::string& path : settings.files) {
-    std::error_code missing;
-    if (settings.output.page && std::filesystem::equivalent(path, *settings.output.page, missing))
-      throw usage_error{fmt::format("--report would overwrite the result '{}'", path)};
+  for (auto path = settings.files.begin(); path != settings.files.end(); ++path) {
+    const auto is_same_file = [&path](const std::string& other) {
+      std::error_code missing;
+      return std::filesystem::equivalent(*path, other, missing);
+    };
+    if (settings.output.page && is_same_file(*settings.output.page))
+      throw usage_error{fmt::format("--report would overwrite the result '{}'", *path)};
+    if (std::any_of(settings.files.begin(), path, is_same_file))
+      throw usage_error{fmt::format("'{}' is named twice, and its calls would count twice", *path)};
   }
   return settings;
 }
@@ -282,9 +285,11 @@ command parse_merge(std::vector<std::string> arguments) {
 command parse_command_line(std::vector<std::string> arguments, const machine& host,
                            const std::vector<named_workload>& workloads) {
   const std::string first = arguments.empty() ? "" : arguments.front();
-  if (first != "serve" && first != "merge") return parse_load(std::move(arguments), host, workloads);
-  arguments.erase(arguments.begin());
-  return first == "serve" ? parse_serve(std::move(arguments), host) : parse_merge(std::move(arguments));
+  if (first == "serve") return parse_serve({arguments.begin() + 1, arguments.end()}, host);
+  if (first == "merge") return parse_merge({arguments.begin() + 1, arguments.end()});
+  if (!first.empty() && !first.starts_with('-') && first.find_first_of(":./") == std::string::npos)
+    throw usage_error{fmt::format("'{}' is neither a command (serve or merge) nor an address (HOST:PORT)", first)};
+  return parse_load(std::move(arguments), host, workloads);
 }
 
 }  // namespace ringmux::load

@@ -14,9 +14,13 @@ namespace ringmux::load {
 frame_options::frame_options(option_parser& parser) : parser_{&parser} {
   frame_layout& layout = script_.layout;
   const auto expect = [this](const std::string& text) {
-    script_.expect_echo = text == "echo";
+    script_.expect_echo = spells(text, "echo");
     if (script_.expect_echo) return;
-    script_.expected_start = parse_pattern(text);
+    try {
+      script_.expected_start = parse_pattern(text);
+    } catch (const usage_error& mistake) {
+      throw usage_error{fmt::format("it takes 'echo' or hex, and {}", mistake.what())};
+    }
     // An unset variable must not turn the check off.
     if (script_.expected_start.bytes.empty()) throw usage_error{"it is empty, so any reply would pass"};
   };

@@ -3,6 +3,21 @@
 #include "units.hpp"
 
 namespace ringmux::load {
+namespace {
+
+// Any timer is a little late.
+constexpr std::chrono::milliseconds harmless_lag{2};
+
+/// One late timer holds up only the calls that come due meanwhile. Twice as many, and a few, allow for random arrivals.
+bool is_one_stall(const histogram& lag, std::chrono::nanoseconds elapsed) {
+  constexpr double a_few = 3;
+  std::uint64_t late = 0;
+  for (const histogram::bin& each : lag.bins()) late += each.middle > harmless_lag ? each.count : 0;
+  const double share = std::min(2 * in_seconds(lag.max()) / in_seconds(elapsed), 0.5);
+  return static_cast<double>(late) <= a_few + (share * static_cast<double>(lag.count()));
+}
+
+}  // namespace
 
 void measurement::merge(const measurement& other) {
   counts.merge(other.counts);
@@ -23,10 +38,10 @@ double measurement::cpu_ns_per_call() const noexcept {
   return calls == 0 ? 0 : static_cast<double>(cpu_time.count()) / static_cast<double>(calls);
 }
 
-bool measurement::generator_limited() const noexcept {
-  // Any timer is a little late. That matters only once it is much of what was measured.
+bool measurement::generator_limited() const {
   const std::chrono::nanoseconds late = lag.percentile(0.99);
-  return unsent > 0 || (late > std::chrono::milliseconds{2} && late > counts.latency.percentile(0.99) / 2);
+  return unsent > 0 ||
+         (late > harmless_lag && late > counts.latency.percentile(0.99) / 2 && !is_one_stall(lag, elapsed));
 }
 
 std::optional<std::string> measurement::never_reached() const {

@@ -58,7 +58,7 @@ struct measurement {
   [[nodiscard]] double cpu_ns_per_call() const noexcept;
 
   /// Whether it fell so far behind its schedule that the figures say more about it than about the server.
-  [[nodiscard]] bool generator_limited() const noexcept;
+  [[nodiscard]] bool generator_limited() const;
 
   /// Why, if no call got through to the target.
   [[nodiscard]] std::optional<std::string> never_reached() const;

@@ -36,6 +36,7 @@ load_library = static_library(
   'verdict.cpp',
   include_directories: 'include',
   dependencies: [ringmux_dep, cli11_dep, json_dep],
+  cpp_args: '-DRINGMUX_LOAD_VERSION="@0@"'.format(meson.project_version()),
   override_options: ['cpp_std=c++20'],
 )
 load_dep = declare_dependency(link_with: load_library, include_directories: 'include', dependencies: ringmux_dep)

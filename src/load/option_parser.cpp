@@ -17,6 +17,7 @@ struct option_parser::state {
 option_parser::option_parser(const char* name, const char* description, const char* footer)
     : state_{std::make_unique<state>()} {
   state_->app.name(name)->description(description)->footer(footer)->allow_extras();
+  state_->app.set_version_flag("--version", "ringmux-load " RINGMUX_LOAD_VERSION "\n", "Print the version and exit");
 }
 
 option_parser::~option_parser() = default;
@@ -45,13 +46,15 @@ void option_parser::add_arguments(const char* name, std::vector<std::string>& va
   state_->app.add_option(name, values, help)->type_name("");
 }
 
-bool option_parser::parse(std::vector<std::string> arguments) {
+std::optional<std::string> option_parser::parse(std::vector<std::string> arguments) {
   CLI::App& app = state_->app;
   std::ranges::reverse(arguments);  // CLI11 takes them from the back
   try {
     app.parse(arguments);
   } catch (const CLI::CallForHelp&) {
-    return false;
+    return app.help();
+  } catch (const CLI::CallForVersion& version) {
+    return version.what();
   } catch (const CLI::ParseError& mistake) {
     throw usage_error{fmt::format("{}; see {} --help", mistake.what(), app.get_name())};
   }
@@ -60,7 +63,7 @@ bool option_parser::parse(std::vector<std::string> arguments) {
     const char* const cause = extra.starts_with('-') ? "unknown option" : "unexpected argument";
     throw usage_error{fmt::format("{} '{}'; see {} --help", cause, extra, app.get_name())};
   }
-  return true;
+  return std::nullopt;
 }
 
 bool option_parser::given(const char* name) const { return state_->app.count(name) > 0; }
@@ -76,7 +79,5 @@ void option_parser::needs(const char* name, const char* other) const {
 void option_parser::excludes(const char* name, const char* other) const {
   if (given(name) && given(other)) throw usage_error{fmt::format("{} does not go with {}", name, other)};
 }
-
-std::string option_parser::help() const { return state_->app.help(); }
 
 }  // namespace ringmux::load

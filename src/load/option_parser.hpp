@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,8 +31,8 @@ class option_parser {
     add_option(name, kind, [&value, read](const std::string& text) { value = read(text); }, help);
   }
 
-  /// Returns false when the user asked for help instead. Throws `usage_error`.
-  [[nodiscard]] bool parse(std::vector<std::string> arguments);
+  /// Returns the help or the version, if the user asked for that instead. Throws `usage_error`.
+  [[nodiscard]] std::optional<std::string> parse(std::vector<std::string> arguments);
 
   [[nodiscard]] bool given(const char* name) const;
 
@@ -39,8 +40,6 @@ class option_parser {
   void require(const char* name) const;
   void needs(const char* name, const char* other) const;
   void excludes(const char* name, const char* other) const;
-
-  [[nodiscard]] std::string help() const;
 
  private:
   struct state;

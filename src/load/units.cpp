@@ -43,10 +43,6 @@ std::string_view trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(" \t") - first + 1);
 }
 
-bool spells(std::string_view typed, std::string_view name) {
-  return std::ranges::equal(typed, name, [](unsigned char a, unsigned char b) { return std::tolower(a) == b; });
-}
-
 double parse_quantity(std::string_view text, std::span<const unit> units, std::string_view examples) {
   const auto mistake = [&](std::string_view cause) {
     return usage_error{fmt::format("'{}' {}; write it like {}", text, cause, examples)};
@@ -63,6 +59,7 @@ double parse_quantity(std::string_view text, std::span<const unit> units, std::s
   if (number == 0 && suffix.empty()) return 0;
   const auto found = std::ranges::find_if(units, [&](const unit& each) { return spells(suffix, each.name); });
   if (found == units.end()) {
+    if (suffix.find_first_of(",._'0123456789") == 0) throw mistake("may have nothing between its digits but one point");
     throw mistake(suffix.empty() ? "needs a unit" : fmt::format("has the unknown unit '{}'", suffix));
   }
   const double value = number * found->factor;
@@ -91,6 +88,11 @@ void check_unit_is_clear(std::string_view least, std::string_view most) {
 }
 
 }  // namespace
+
+bool spells(std::string_view typed, std::string_view name) {
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  return std::ranges::equal(typed, name, {}, lower, lower);
+}
 
 std::uint64_t parse_count(std::string_view text) { return parse_whole(text, count_units, "64, 10k or 1.5M"); }
 

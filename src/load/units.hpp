@@ -11,6 +11,9 @@
 
 namespace ringmux::load {
 
+/// Whether they are the same but for letter case.
+[[nodiscard]] bool spells(std::string_view typed, std::string_view name);
+
 // The readers ignore letter case and blanks around the number, and throw `usage_error` with the cause.
 
 /// `k`, `M` and `G` are powers of 1000.

@@ -91,6 +91,11 @@ TEST_CASE("a protocol is named in any case, and all but seq need a target") {
   check_refused({"--protocol", "dns"}, "needs a TARGET");
 }
 
+TEST_CASE("a word that stands for a value is read in any case") {
+  CHECK(settings_for({"--cores", "ALL"}).cores == host.cores);
+  CHECK(settings_for({"a:1", "--length-field=0:1", "--hex=00", "--expect=ECHO"}).protocol == "frames matched by order");
+}
+
 TEST_CASE("the callers and the server each take a driver") {
   CHECK(settings_for({}).driver == driver_choice::automatic);
   CHECK(settings_for({"--driver", "io_uring"}).driver == driver_choice::io_uring);
@@ -152,6 +157,10 @@ TEST_CASE("a mistake names the option and the cause") {
   check_refused({"--timeout"}, "--timeout");
   check_refused({"--calers", "4"}, "unknown option '--calers'");
   check_refused({"a:1", "b:2"}, "unexpected argument 'b:2'");
+  check_refused({"srve", "a:1"}, "'srve' is neither a command (serve or merge) nor an address");
+  for (const char* grouped : {"1,000", "1_000", "1 000", "1.000.000"})
+    check_refused({"--rate", grouped}, "may have nothing between its digits but one point; write it like 500");
+  check_refused({"--expect", "ehco"}, "--expect: it takes 'echo' or hex");
   check_refused({"serve"}, "ADDRESS is required");
   check_refused({"serve", "a:1", "--json"}, "unknown option '--json'; see ringmux-load serve --help");
 }
@@ -190,6 +199,7 @@ TEST_CASE("what is ambiguous or contradictory is refused") {
   check_refused({"serve", ":0", "--drop", "1"}, "--drop: '1' needs a %");
   check_refused({"serve", ":0", "--seed", "-1"}, "is not a 64-bit number");
   check_refused({"merge"}, "FILE is required");
+  check_refused({"merge", LOAD_SAMPLES "/format_1.json", LOAD_SAMPLES "/./format_1.json"}, "is named twice");
 }
 
 TEST_CASE("a range of sizes whose unit could be meant for both ends is refused") {

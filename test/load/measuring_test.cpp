@@ -314,11 +314,29 @@ TEST_CASE("the summary names both ends of a run that has two, and no length for 
 
 TEST_CASE("the generator is blamed only when its own lateness is much of the latency") {
   measurement found;
-  found.lag.record(10ms);
+  found.elapsed = 1s;
+  for (int i = 0; i < 100; ++i) found.lag.record(10ms);
   found.counts.latency.record(11ms);
   CHECK(found.generator_limited());
   found.counts.latency.record(1s);
   CHECK_FALSE(found.generator_limited());
+}
+
+TEST_CASE("one late timer is not blamed on the generator, but stalls that keep coming are") {
+  const auto blamed = [](std::chrono::milliseconds gap, std::chrono::milliseconds stall, int stalls) {
+    measurement found;
+    found.elapsed = 1s;
+    for (auto due = 0ms; due < 1s; due += gap) {
+      const auto late = due < stalls * 100ms ? std::max(stall - (due % 100ms), 0ms) : 0ms;
+      found.lag.record(late);
+      found.counts.latency.record(late + 50us);
+    }
+    return found.generator_limited();
+  };
+  CHECK_FALSE(blamed(50ms, 5ms, 1));
+  CHECK_FALSE(blamed(1ms, 40ms, 1));
+  CHECK(blamed(50ms, 5ms, 10));
+  CHECK(blamed(1ms, 40ms, 5));
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ load_test = executable(
     '-DRINGMUX_LOAD_PATH="@0@"'.format(ringmux_load.full_path()),
     '-DADDER_LOAD_PATH="@0@"'.format(adder_load.full_path()),
     '-DOPENSSL_PATH="@0@"'.format(openssl_path),
+    '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
     '-DLOAD_SAMPLES="@0@"'.format(meson.current_source_dir() / 'samples'),
   ],
 )

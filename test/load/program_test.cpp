@@ -212,22 +212,16 @@ TEST_CASE("serve prints its address, echoes, refuses a port in use, and ends cle
 TEST_CASE("after a signal, serve still sends the reply to a request that it has read") {
   child_process echo{{RINGMUX_LOAD_PATH, "serve", any_port}};
   const std::string address = echo.read_line();
-  const auto port = static_cast<std::uint16_t>(std::stoi(address.substr(address.rfind(':') + 1)));
-  const sockaddr_in place{
-      .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
-  const int link = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  REQUIRE(connect(link, reinterpret_cast<const sockaddr*>(&place), sizeof place) == 0);
+  auto link = support::raw_socket::connect(address);
 
   // More than the kernel's buffers hold, so most of the reply is still in the server when the signal comes.
   std::string request(4 + (std::size_t{32} << 20), '\0');
   request[0] = 2;
-  std::string reply(request.size(), 'x');
-  CHECK(std::cmp_equal(send(link, request.data(), request.size(), MSG_NOSIGNAL), request.size()));
-  CHECK(recv(link, reply.data(), 1, MSG_PEEK) == 1);
+  link.write(request);
+  CHECK(link.has_input(20s));
   echo.send_signal(SIGTERM);
-  CHECK(std::cmp_equal(recv(link, reply.data(), reply.size(), MSG_WAITALL), reply.size()));
-  CHECK((reply == request));
-  close(link);
+  CHECK((link.read(request.size()) == request));
+  link.close();
   CHECK(echo.wait().status == 0);
 }
 
@@ -291,6 +285,13 @@ TEST_CASE("--help goes to stdout, and shows both ways to run it") {
   CHECK(tool.status == 0);
   CHECK(contains(tool.out, "--callers"));
   CHECK(contains(tool.out, "ringmux-load serve "));
+}
+
+TEST_CASE("--version names the project's version") {
+  for (const ended_process& tool : {run_tool({"--version"}), run_tool({"serve", "--version"})}) {
+    CHECK(tool.status == 0);
+    CHECK(tool.out == "ringmux-load " PROJECT_VERSION "\n");
+  }
 }
 
 /// `serve`, with some options.
@@ -516,6 +517,14 @@ TEST_CASE("each fault of serve does what it says, and a seed repeats it") {
   CHECK(std::ranges::is_sorted(in_order));
 }
 
+TEST_CASE("serve --reset sends a reset, not an orderly close") {
+  for (const char* driver : {"--driver=auto", "--driver=epoll"}) {
+    const tool_server bad{{"--reset=100%", driver}};
+    const json report = report_of_calls("1", {bad.address}, 1);
+    CHECK(contains(report.at("causes").at("disconnected").get<std::string>(), "reset by peer"));
+  }
+}
+
 TEST_CASE("Ctrl-C ends a run and still reports, without waiting long for a server that has stalled") {
   const support::raw_server stalled;
   const scratch_file result{"interrupted.json"};
@@ -555,7 +564,10 @@ TEST_CASE("stored results merge into one report and one page, and thresholds app
   const std::string sample = LOAD_SAMPLES "/format_1.json";
   const json one = json::parse(read_file(sample));
   const scratch_file page{"merged.html"};
-  const ended_process tool = run_tool({"merge", sample, sample, "--json", "--max-errors=100%", "--report", page.path});
+  const scratch_file twin{"twin.json"};
+  write_file(twin.path, read_file(sample));
+  const ended_process tool =
+      run_tool({"merge", sample, twin.path, "--json", "--max-errors=100%", "--report", page.path});
   const json both = json::parse(tool.out);
   CHECK(tool.status == 0);
   CHECK(count_at(both, "calls") == 2 * count_at(one, "calls"));
