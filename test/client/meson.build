@@ -16,7 +16,16 @@ on_every_driver += {
 }
 
 # Simulated, so the driver plays no part.
-test('fleet', executable('fleet_test', 'fleet_test.cpp', dependencies: test_main_dep), timeout: 120)
+fleet_test = executable(
+  'fleet_test',
+  'fleet/balancing_test.cpp',
+  'fleet/endpoints_test.cpp',
+  'fleet/faults_test.cpp',
+  'fleet/keys_test.cpp',
+  'fleet/repeats_test.cpp',
+  dependencies: test_main_dep,
+)
+test('fleet', fleet_test, timeout: 120)
 
 # It replaces the allocator, as sanitizers do.
 if get_option('b_sanitize') == 'none'

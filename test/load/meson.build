@@ -6,10 +6,14 @@ openssl_path = openssl_dep.found() and openssl_program.found() ? openssl_program
 
 load_test = executable(
   'load_test',
+  'calling_test.cpp',
   'child_process.cpp',
   'command_line_test.cpp',
   'measuring_test.cpp',
   'program_test.cpp',
+  'schedule_test.cpp',
+  'serve_test.cpp',
+  'workload_test.cpp',
   include_directories: load_private_headers,
   dependencies: [test_main_dep, load_dep, json_dep],
   cpp_args: [

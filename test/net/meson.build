@@ -6,7 +6,10 @@ on_every_driver += {
 if openssl_dep.found()
   tls_test = executable(
     'tls_test',
-    'tls_test.cpp',
+    'tls_openssl_test.cpp',
+    'tls_redis_test.cpp',
+    'tls_setup_test.cpp',
+    'tls_stream_test.cpp',
     '../protocols/real_server.cpp',
     dependencies: [test_main_dep, openssl_dep],
   )

@@ -1,0 +1,83 @@
+// How a pool shares its calls among endpoints, and ejects them.
+#include <algorithm>
+
+#include "fleet.hpp"
+
+using namespace support;
+
+TEST_CASE("equal endpoints share the calls, and a slower one gets fewer") {
+  simulate([](simulation&) -> task<> {
+    fleet three;
+    const auto equal = co_await three.load(1500ms);
+    for (const char* each : {"1", "2", "3"}) CHECK(count_of(equal, each) > 400);
+    three.replicas[0].delay = 3ms;
+    const auto unequal = co_await three.load(1500ms);
+    CHECK(count_of(unequal, "1") > 0);
+    CHECK(count_of(unequal, "1") < 250);
+  });
+}
+
+TEST_CASE("with one endpoint a hundred times slower, p99 is back within twice its figure in five seconds") {
+  simulate([](simulation&) -> task<> {
+    fleet three;
+    const double healthy = milliseconds_at(co_await three.load(1s), 0.99);
+    three.replicas[2].delay = 130ms;
+    const auto at_first = co_await three.load(1s);
+    const auto soon = co_await three.load(4s);
+    MESSAGE("p99 in ms: ", healthy, " healthy, ", milliseconds_at(at_first, 0.99), " in the first second, ",
+            milliseconds_at(soon, 0.99), " after it");
+    CHECK(milliseconds_at(soon, 0.99) <= 2 * healthy);
+    CHECK(three.pool.stats().endpoints.at(2).ejections > 0);
+
+    three.replicas[2].delay = 1ms;
+    co_await ringmux::sleep(8s);
+    const auto recovered = co_await three.load(1s);
+    CHECK(count_of(recovered, "3") > 250);
+  });
+}
+
+TEST_CASE("an endpoint whose calls time out is ejected and probed back in, but never the last") {
+  simulate([](simulation&) -> task<> {
+    fleet three({.timeout = 50ms});
+    three.replicas[0].delay = 1s;
+    (void)co_await three.load(500ms);
+    const auto ejected = co_await three.load(2s);
+    CHECK(failures(ejected) <= 2);
+
+    three.replicas[1].delay = three.replicas[2].delay = 1s;
+    const auto all_failing = co_await three.load(500ms);
+    CHECK(count_of(all_failing, "timed_out sent") == 500);
+    const ringmux::client_stats stats = three.pool.stats();
+    CHECK(std::ranges::count(stats.endpoints, 0U, &ringmux::endpoint_stats::ejections) == 1);
+
+    for (replica& each : three.replicas) each.delay = 1ms;
+    co_await ringmux::sleep(8s);
+    const auto back = co_await three.load(1s);
+    for (const char* each : {"1", "2", "3"}) CHECK(count_of(back, each) > 200);
+  });
+}
+
+TEST_CASE("an endpoint that fails fast is ejected, but none is for requests that all of them refuse") {
+  struct ask_number {
+    using reply = bool;
+    static void write(ringmux::writer& out) { out.write("a"); }
+    static result<bool> read_reply(ringmux::reader& in) {
+      if (in.peek() == "0") return ringmux::error(errc::rejected, "loading");
+      return true;
+    }
+  };
+  for (const bool all_refuse : {false, true}) {
+    simulate([all_refuse](simulation&) -> task<> {
+      fleet three;
+      three.replicas[0].delay = 0ms;
+      for (replica& each : three.replicas) each.number = all_refuse || each.number == 1 ? 0 : each.number;
+      int failed = 0;
+      for (int i = 0; i < 500; ++i) {
+        const result<bool> reply = co_await three.pool.call(ask_number());
+        failed += reply ? 0 : 1;
+      }
+      CHECK((all_refuse || failed < 20));
+      CHECK(three.pool.stats().ejections == (all_refuse ? 0 : 1));
+    });
+  }
+}
