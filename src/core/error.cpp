@@ -34,6 +34,10 @@ fmt::format_context::iterator detail::text_formatter::write(std::string_view tex
   return fmt::format_to(context.out(), fmt::runtime(fmt::format("{{:{}}}", specification_)), text);
 }
 
+void detail::throw_no_error() {
+  throw setup_error("error() was asked of a result that has a value: test it first, as in `if (!reply)`");
+}
+
 error detail::to_error(const std::exception_ptr& thrown, errc otherwise, std::string_view context) {
   try {
     std::rethrow_exception(thrown);

@@ -58,7 +58,9 @@ void reader::throw_too_short(std::size_t wanted) const {
 }
 
 void detail::throw_short_frame(errc kind, std::size_t size, std::size_t header) {
-  throw failure(kind, fmt::format("a frame of {} bytes is shorter than its header of {}", size, header));
+  // Any other kind is about a peer's frame, which the user cannot mend.
+  const char* const remedy = kind == errc::failed ? ": leave room for the length and id, which ringmux fills in" : "";
+  throw failure(kind, fmt::format("a frame of {} bytes is shorter than its header of {}{}", size, header, remedy));
 }
 
 void detail::throw_unfit_length(std::size_t size, const length_field& field) {

@@ -1,5 +1,6 @@
 // Values: bytes, results, durations and text.
 #include <numeric>
+#include <sstream>
 #include <thread>
 
 #include "support/observe.hpp"
@@ -69,6 +70,29 @@ TEST_CASE("the value of a failed result throws its error") {
   CHECK(failed.value_or(7) == 7);
   CHECK(fmt::format("{:>12}|{}", failed.error().kind(), failed.error()) ==
         "  overloaded|too much (request was not sent)");
+}
+
+TEST_CASE("asking a good result for its error says what to do instead") {
+  const result<int> good = 7;
+  CHECK_THROWS_WITH_AS((void)good.error(), doctest::Contains("test it first"), ringmux::setup_error);
+  CHECK_THROWS_WITH_AS((void)result<>().error(), doctest::Contains("test it first"), ringmux::setup_error);
+}
+
+TEST_CASE("bytes and errors print with fmt and on a stream") {
+  const bytes data = std::string("a\0{", 3);
+  CHECK(fmt::format("{}|{:>4}", data, bytes("hi")) == data.str() + "|  hi");
+  std::ostringstream stream;
+  stream << data << '|' << ringmux::error(errc::overloaded, "too much").of_request(true);
+  CHECK(stream.str() == data.str() + "|too much (request was sent)");
+}
+
+TEST_CASE("bytes can be made from any array of one-byte elements") {
+  const std::array<std::byte, 2> raw{std::byte{'o'}, std::byte{'k'}};
+  CHECK(bytes(raw) == "ok");
+  CHECK(bytes(std::span(raw).first(1)) == "o");
+  CHECK(bytes(std::vector<std::uint8_t>(100, 0xff)) == std::string(100, '\xff'));
+  CHECK(bytes(std::vector<char>()).empty());
+  static_assert(!std::convertible_to<std::vector<std::uint16_t>, bytes>);
 }
 
 TEST_CASE("durations round up and saturate") {

@@ -195,7 +195,7 @@ TEST_CASE("space packets go one way in each direction") {
   const server craft =
       serve<space_packet>(cores, "127.0.0.1:0", [](const bytes& packet, const peer& ground) { ground.push(packet); });
   const channel<space_packet> link(cores, craft.address());
-  CHECK(failure_of(link.send(hex("1801 c000 0000")).get()) == Contains("shorter than its header of 7"));
+  CHECK(failure_of(link.send(hex("1801 c000 0000")).get()) == Contains("shorter than its header of 7: leave room"));
   link.send(command).get().value();
   CHECK(link.next(patience).get().value() == sealed);
 }

@@ -23,6 +23,23 @@ std::string shout(std::string_view request) { return std::string(request) + "!";
 
 }  // namespace
 
+TEST_CASE("a request or a reply may be an array of bytes, unless its type has a codec of its own") {
+  struct counted : std::array<char, 2> {
+    void write(ringmux::writer& out) const {
+      out.write("2");
+      out.write(std::span<const char>(data(), size()));
+    }
+  };
+  const ringmux::runtime runtime;
+  const auto server = serve<seq>(runtime, any_port, [](std::string_view request) {
+    return std::vector<std::uint8_t>(request.rbegin(), request.rend());
+  });
+  const ringmux::pool<seq> pool(runtime, server.address());
+  CHECK(outcome(pool.call(std::vector<std::uint8_t>{'a', 'b'}).get()) == "ba");
+  CHECK(outcome(pool.call(std::span<const std::byte>()).get()).empty());
+  CHECK(outcome(pool.call(counted{{'a', 'b'}}).get()) == "ba2");
+}
+
 TEST_CASE("a handler may be a function, a generic lambda, or a coroutine lambda whose captures it keeps") {
   const ringmux::runtime runtime;
   const auto call = [&](const ringmux::server& server) {

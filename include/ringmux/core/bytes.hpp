@@ -4,18 +4,41 @@
 #include <atomic>
 #include <bit>
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <iosfwd>
 #include <ringmux/core/block_cache.hpp>
+#include <ringmux/core/error.hpp>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 
 namespace ringmux {
+
+class bytes;
+
 namespace detail {
 
 struct bytes_access;
+
+template <class T>
+concept byte_sized = std::same_as<T, std::byte> || (std::integral<T> && sizeof(T) == 1 && !std::same_as<T, bool>);
+
+/// Binary data that is no string, such as a `std::vector<std::uint8_t>` or a `std::span<const std::byte>`.
+template <class T>
+concept byte_array =
+    !std::same_as<T, bytes> && !std::convertible_to<const T&, std::string_view> && requires(const T& array) {
+      requires byte_sized<std::remove_cvref_t<decltype(*std::data(array))>>;
+      std::size(array);
+    };
+
+template <byte_array Array>
+std::string_view view_of_array(const Array& array) noexcept {
+  if (std::size(array) == 0) return "";  // its data may be null, which memcpy does not take
+  return {reinterpret_cast<const char*>(std::data(array)), std::size(array)};
+}
 
 // GCC pairs the size of long `bytes` with the storage of short ones, and warns about a read that cannot happen.
 #pragma GCC diagnostic push
@@ -60,6 +83,10 @@ class bytes {
       std::memcpy(allocate(source.size()), source.data(), source.size());
     }
   }
+
+  /// Copies a vector, an array or a span of one-byte elements.
+  template <detail::byte_array Array>
+  bytes(const Array& array) : bytes(detail::view_of_array(array)) {}
 
   /// `fill` gets a `std::span<char>` of `size` bytes, and must write all of them.
   template <std::invocable<std::span<char>> Fill>
@@ -106,6 +133,11 @@ class bytes {
   template <std::convertible_to<std::string_view> Text>
   friend bool operator==(const bytes& left, const Text& right) noexcept {
     return left.view() == std::string_view(right);
+  }
+
+  template <class Traits>
+  friend std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const bytes& data) {
+    return out << data.view();
   }
 
  private:
@@ -205,3 +237,9 @@ struct bytes_access {
 
 }  // namespace detail
 }  // namespace ringmux
+
+/// The contents as they are. `printable` makes a peer's bytes safe for a terminal.
+template <>
+struct fmt::formatter<ringmux::bytes> : ringmux::detail::text_formatter {
+  auto format(const ringmux::bytes& data, fmt::format_context& context) const { return write(data.view(), context); }
+};

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <exception>
+#include <iosfwd>
 #include <memory>
 #include <ringmux/core/compiler.hpp>
 #include <stdexcept>
@@ -33,7 +34,7 @@ inline constexpr std::array all_errc{errc::timed_out,    errc::overloaded, errc:
 /// The enumerator's name.
 [[nodiscard]] std::string_view to_string(errc kind) noexcept;
 
-/// Immutable and cheap to copy. Formats with fmt as its message.
+/// Immutable and cheap to copy. Prints as its message, with fmt or on a stream.
 class error {
  public:
   /// Control characters in `cause` are escaped, so the message is safe to print whatever a peer put into it.
@@ -55,6 +56,11 @@ class error {
 
   /// The same error, as the end of work that may have sent any number of requests.
   [[nodiscard]] error of_unknown_work() const noexcept;
+
+  template <class Traits>
+  friend std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const error& shown) {
+    return out << shown.message();
+  }
 
  private:
   enum class request : std::uint8_t { none, unsent, sent, unknown };
@@ -86,6 +92,8 @@ namespace detail {
 
 /// A `failure` gives its own error. Any other exception gives one of kind `otherwise`: "<context>: <what>".
 [[nodiscard]] error to_error(const std::exception_ptr& thrown, errc otherwise, std::string_view context);
+
+[[noreturn]] void throw_no_error();
 
 /// Formats a value as a string, with any width and alignment. It does not derive from fmt's own string formatter,
 /// in which GCC 12 sees an overflow at -O3 and would warn every user of it.

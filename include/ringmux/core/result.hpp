@@ -9,7 +9,7 @@
 namespace ringmux {
 
 /// Asking for the value of a failed result throws `failure`, also through `*` and `->`. Asking for the error of a
-/// good one throws too.
+/// good one throws `setup_error`.
 template <class T = void>
 class [[nodiscard]] result {
  public:
@@ -35,7 +35,10 @@ class [[nodiscard]] result {
 
   [[nodiscard]] T value_or(const T& otherwise) const { return has_value() ? value() : otherwise; }
 
-  [[nodiscard]] const ringmux::error& error() const { return std::get<1>(outcome_); }
+  [[nodiscard]] const ringmux::error& error() const {
+    if (has_value()) detail::throw_no_error();
+    return std::get<1>(outcome_);
+  }
 
  private:
   template <class Self>
@@ -63,7 +66,10 @@ class [[nodiscard]] result<void> {
     if (!has_value()) throw failure(error());
   }
 
-  [[nodiscard]] const ringmux::error& error() const { return std::get<1>(outcome_); }
+  [[nodiscard]] const ringmux::error& error() const {
+    if (has_value()) detail::throw_no_error();
+    return std::get<1>(outcome_);
+  }
 
  private:
   std::variant<std::monostate, ringmux::error> outcome_;

@@ -11,7 +11,12 @@
 namespace ringmux::detail {
 
 template <class T>
-concept bytes_like = std::same_as<T, bytes> || std::convertible_to<const T&, std::string_view>;
+concept has_own_codec =
+    requires { typename T::reply; } || requires(const T& message, writer& out) { message.write(out); };
+
+template <class T>
+concept bytes_like =
+    std::same_as<T, bytes> || std::convertible_to<const T&, std::string_view> || (byte_array<T> && !has_own_codec<T>);
 
 template <class T>
 inline constexpr bool never_true = false;
@@ -52,7 +57,8 @@ void write_message(writer& out, const Message& message) {
   } else if constexpr (requires { message.write(out); }) {
     message.write(out);
   } else {
-    static_assert(never_true<Message>, "a message is bytes or a string, or has `void write(ringmux::writer&) const`");
+    static_assert(never_true<Message>,
+                  "a message is bytes, a string or a byte array, or has `void write(ringmux::writer&) const`");
   }
 }
 

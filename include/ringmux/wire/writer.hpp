@@ -33,6 +33,11 @@ class writer {
     detail::copy_bytes(extend(view.size()), view);
   }
 
+  template <detail::byte_array Array>
+  void write(const Array& array) {
+    write(detail::view_of_array(array));
+  }
+
   /// Large `bytes` are sent from where they are, without a copy.
   void write(const bytes& data) {
     if (data.size() < smallest_attachment) return write(data.view());

@@ -47,10 +47,6 @@ class command {
   void allow_in_handshake() noexcept { effect_ = effect::changes_state; }
 
  private:
-  template <class Element>
-  static constexpr bool is_byte = std::same_as<Element, std::byte> ||
-                                  (std::integral<Element> && sizeof(Element) == 1 && !std::same_as<Element, bool>);
-
   template <class... Words>
   static bytes encode(const Words&... words) {
     std::size_t count = 0;
@@ -80,9 +76,8 @@ class command {
     } else if constexpr (std::is_arithmetic_v<Word> && !std::same_as<Word, bool> && !std::same_as<Word, char>) {
       std::array<char, 48> digits;
       visit(std::string_view(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), word).ptr));
-    } else if constexpr (requires { requires is_byte<std::remove_cvref_t<decltype(*std::data(word))>>; }) {
-      if (std::size(word) == 0) return visit(std::string_view(""));
-      visit(std::string_view(reinterpret_cast<const char*>(std::data(word)), std::size(word)));
+    } else if constexpr (detail::byte_array<Word>) {
+      visit(detail::view_of_array(word));
     } else if constexpr (requires { std::begin(word); }) {
       for (const auto& each : word) for_each_word(each, visit);
     } else if constexpr (requires { typename Word::first_type; }) {
