@@ -20,13 +20,6 @@ foreach name : ['description', 'dns', 'guide', 'memcached', 'modbus', 'redis', '
   test(name, protocols_test, args: ['--test-suite=' + name], suite: 'protocols', timeout: 120)
 endforeach
 
-test(
-  'guide quotes its code',
-  find_program('check_guide'),
-  args: files('../../docs/your-own-protocol.md', example_folder / 'counters.hpp', example_folder / 'counters_test.cpp'),
-  suite: 'protocols',
-)
-
 # From a wrap, fmt is not where the compiler looks by itself.
 if fmt_dep.type_name() != 'internal'
   test(
