@@ -3,14 +3,11 @@
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 
-#include <algorithm>
 #include <ringmux/core/text.hpp>
-#include <system_error>
 
-#include "net/tls_stream.hpp"
+#include "net/tls_errors.hpp"
 
-namespace ringmux {
-namespace detail {
+namespace ringmux::detail {
 namespace {
 
 [[noreturn]] void refuse(std::string_view what, const std::string& file, std::string_view cause) {
@@ -57,75 +54,7 @@ void load_roots(SSL_CTX* context, const std::string& roots) {
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
 }
 
-/// What `print` writes to the BIO that it is given.
-std::string printed(auto print) {
-  const openssl_ptr<BIO, BIO_free> sink(BIO_new(BIO_s_mem()));
-  if (!sink) throw std::bad_alloc();
-  print(sink.get());
-  char* text = nullptr;
-  const long size = BIO_get_mem_data(sink.get(), &text);
-  return {text, static_cast<std::size_t>(size)};
-}
-
-std::string text_of(const X509_NAME* name) {
-  return printed([name](BIO* sink) { X509_NAME_print_ex(sink, name, 0, XN_FLAG_RFC2253); });
-}
-
-std::string text_of(const ASN1_TIME* time) {
-  return printed([time](BIO* sink) { ASN1_TIME_print_ex(sink, time, ASN1_DTFLGS_ISO8601); });
-}
-
-/// The first few hosts that it is for, or nothing if it lists none.
-std::string hosts_of(const X509& certificate) {
-  constexpr int most_shown = 5;
-  const openssl_ptr<GENERAL_NAMES, GENERAL_NAMES_free> names(
-      static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(&certificate, NID_subject_alt_name, nullptr, nullptr)));
-  return printed([&](BIO* sink) {
-    const int count = sk_GENERAL_NAME_num(names.get());
-    for (int i = 0; i < std::min(count, most_shown); ++i) {
-      if (i > 0) BIO_puts(sink, ", ");
-      GENERAL_NAME_print(sink, sk_GENERAL_NAME_value(names.get(), i));
-    }
-    if (count > most_shown) BIO_puts(sink, " and more");
-  });
-}
-
-std::string fault_of(X509& certificate, int fault, std::string_view name) {
-  switch (fault) {
-    case X509_V_ERR_CERT_HAS_EXPIRED:
-      return "expired on " + text_of(X509_get0_notAfter(&certificate));
-    case X509_V_ERR_CERT_NOT_YET_VALID:
-      return "is not valid until " + text_of(X509_get0_notBefore(&certificate));
-    case X509_V_ERR_HOSTNAME_MISMATCH:
-    case X509_V_ERR_IP_ADDRESS_MISMATCH: {
-      const std::string hosts = hosts_of(certificate);
-      return fmt::format("is not for the name {}{}{}", name, hosts.empty() ? "" : ", but for ", hosts);
-    }
-    case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
-    case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
-      return "is self-signed, and not among the trusted roots";
-    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
-    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
-    case X509_V_ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE:
-      return fmt::format("was issued by \"{}\", which is not among the trusted roots",
-                         text_of(X509_get_issuer_name(&certificate)));
-    default:
-      return fmt::format("fails a check: {}", X509_verify_cert_error_string(fault));
-  }
-}
-
 }  // namespace
-
-std::string openssl_reason(unsigned long code) {
-  if (ERR_SYSTEM_ERROR(code)) return std::generic_category().message(ERR_GET_REASON(code));
-  const char* const reason = ERR_reason_error_string(code);
-  return reason != nullptr ? reason : fmt::format("OpenSSL's error {:#x}", code);
-}
-
-std::string describe_certificate(X509& certificate, int fault, std::string_view name) {
-  return fmt::format("certificate \"{}\" {}", text_of(X509_get_subject_name(&certificate)),
-                     fault_of(certificate, fault, name));
-}
 
 tls_context::tls_context(settings wanted) : settings_(std::move(wanted)), current_(load()) {}
 
@@ -191,61 +120,4 @@ tls tls_context::default_client() {
   return shared;
 }
 
-tls tls_for_client(const tls& given, const address& target) {
-  if (!given && !target.secure) return {};
-  tls chosen = given ? given : tls_context::default_client();
-  const tls_context& context = tls_context::of(chosen);
-  if (context.side() != tls_context::role::client)
-    throw setup_error(fmt::format("the client of {} was given a tls::server; give it a tls::client", target.text));
-  if (context.expected_name(target.host).empty())
-    throw setup_error(
-        fmt::format("{} has no host to check a certificate against; give tls::client a .name", printable(target.text)));
-  return chosen;
-}
-
-tls tls_for_server(const tls& given, const address& where) {
-  if (!given && where.secure)
-    throw setup_error(fmt::format("a server on {} needs a certificate; set its .tls to a tls::server", where.text));
-  if (given && tls_context::of(given).side() != tls_context::role::server)
-    throw setup_error(fmt::format("the server on {} was given a tls::client; give it a tls::server", where.text));
-  return given;
-}
-
-}  // namespace detail
-
-tls tls::client(const tls_client_options& options) {
-  if (options.certificate.empty() && !options.key.empty())
-    throw setup_error("tls::client was given a .key, but not its .certificate");
-  return tls(std::make_shared<detail::tls_context>(detail::tls_context::settings{
-      .side = detail::tls_context::role::client,
-      .roots = options.roots,
-      .certificate = options.certificate,
-      .key = options.key,
-      .name = options.name,
-      .verifies_peer = options.verify,
-  }));
-}
-
-tls tls::server(const tls_server_options& options) {
-  if (options.certificate.empty()) throw setup_error("tls::server needs a .certificate");
-  return tls(std::make_shared<detail::tls_context>(detail::tls_context::settings{
-      .side = detail::tls_context::role::server,
-      .roots = options.client_roots,
-      .certificate = options.certificate,
-      .key = options.key,
-      .name = {},
-      .verifies_peer = !options.client_roots.empty(),
-  }));
-}
-
-result<> tls::reload() const {
-  if (!context_) return error(errc::failed, "there is nothing to reload: this tls is empty, which means plain text");
-  try {
-    context_->reload();
-  } catch (const setup_error& refusal) {
-    return error(errc::failed, refusal.what());
-  }
-  return {};
-}
-
-}  // namespace ringmux
+}  // namespace ringmux::detail

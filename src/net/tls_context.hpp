@@ -73,11 +73,4 @@ class tls_context {
   loaded current_;
 };
 
-/// The words for an entry of OpenSSL's queue of errors.
-[[nodiscard]] std::string openssl_reason(unsigned long code);
-
-/// Whose certificate it is and what is wrong with it, as in `certificate "CN=db" expired on …`. `fault` is an
-/// X509_V_ERR value, and `name` what it should have been for.
-[[nodiscard]] std::string describe_certificate(X509& certificate, int fault, std::string_view name = {});
-
 }  // namespace ringmux::detail

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "net/tls_errors.hpp"
+
 namespace ringmux::detail {
 namespace {
 
