@@ -6,9 +6,9 @@ namespace ringmux {
 
 server::server(const runtime* host, std::string_view address, const server_options& options,
                std::unique_ptr<detail::format> protocol, detail::handler_copier copy_handler)
-    : engine_(std::make_shared<detail::server_engine>(
-          detail::reactor_set::of(host, "serve without a runtime argument"),
-          detail::server_settings{options, std::move(protocol)}.with_tls_for(address), copy_handler)) {
+    : engine_(std::make_shared<detail::server_engine>(detail::reactor_set::of(host, "serve without a runtime argument"),
+                                                      detail::server_settings(address, options, std::move(protocol)),
+                                                      copy_handler)) {
   engine_->listen(address);
 }
 

@@ -2,7 +2,6 @@
 
 #include <ringmux/core/combine.hpp>
 
-#include "core/option_checks.hpp"
 #include "net/listen.hpp"
 
 namespace ringmux::detail {
@@ -12,16 +11,6 @@ server_engine::server_engine(std::shared_ptr<reactor_set> reactors, server_setti
     : reactors_(std::move(reactors)),
       max_connections_(settings.options.max_connections),
       accepting_core_((*reactors_)[reactors_->nearest_core()]) {
-  const server_options& options = settings.options;
-  require_positive("max_handlers", options.max_handlers);
-  require_positive("max_handlers_per_connection", options.max_handlers_per_connection);
-  require_positive("max_request_bytes", options.max_request_bytes);
-  require_positive("max_queued_bytes", options.max_queued_bytes);
-  require_positive("max_connections", options.max_connections);
-  require_positive("stall_timeout", options.stall_timeout);
-  require_positive("dead_peer_timeout", options.dead_peer_timeout);
-  require_positive("handshake_timeout", options.handshake_timeout);
-  check_connection_options(options.max_frame_size, options.pipeline, *settings.protocol);
   const auto shared = std::make_shared<const server_settings>(std::move(settings));
   for (std::size_t core = 0; core < reactors_->size(); ++core)
     shards_.push_back(std::make_unique<server_shard>((*reactors_)[core], shared, copy_handler()));

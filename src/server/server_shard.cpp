@@ -16,11 +16,6 @@ server_shard::server_shard(reactor& core, std::shared_ptr<const server_settings>
       max_handlers_(settings_->options.max_handlers),
       requests_(core, settings_->options.observer.get()) {}
 
-server_settings server_settings::with_tls_for(std::string_view where) && {
-  options.tls = tls_for_server(options.tls, address::parse(where));
-  return std::move(*this);
-}
-
 void server_shard::add_stats_to(server_stats& total) {
   total.add(requests_.counters().read());
   total.connections_refused += refused_.get();

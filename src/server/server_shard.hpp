@@ -4,22 +4,13 @@
 #include <atomic>
 #include <memory>
 #include <ringmux/core/scope.hpp>
-#include <ringmux/server/options.hpp>
 #include <ringmux/server/stats.hpp>
 
 #include "server/request_meter.hpp"
 #include "server/session.hpp"
+#include "server/settings.hpp"
 
 namespace ringmux::detail {
-
-/// Never changes, so all cores read it.
-struct server_settings {
-  /// Throws `setup_error` if the address and the options disagree on TLS.
-  [[nodiscard]] server_settings with_tls_for(std::string_view where) &&;
-
-  server_options options;
-  std::unique_ptr<format> protocol;
-};
 
 /// Unless a member says otherwise, only its core may use it. It is freed only after `stop`, from a job of its own, so
 /// user code that it calls may drop the server.

@@ -67,8 +67,12 @@ void session::fail(ticket request, const error& cause) noexcept {
 
 void session::answer_the_rest_and_close(const error& cause) noexcept {
   if (order_ || !connection_) return wind_down(loggable(cause));
-  log(fmt::format("closing the connection from {}: {}", address_, loggable(cause)));
+  log_closing(loggable(cause));
   connection_->stop_input();
+}
+
+void session::log_closing(std::string_view cause) const noexcept {
+  log(fmt::format("closing the connection from {}: {}", address_, cause));
 }
 
 void session::write(const bytes& frame) {
@@ -116,17 +120,7 @@ void session::before_frames() noexcept {
 void session::on_progress() noexcept {
   if (winding_down_ && !connection_->writable()) return disconnect();
   apply_bounds();
-  if (!awaiting_room_.empty() && connection_->has_room()) end_waits_for_room();
-}
-
-void session::end_waits_for_room() noexcept {
-  for (promise<result<>>& waiting : std::exchange(awaiting_room_, {})) {
-    if (connection_ && connection_->writable()) {
-      waiting.set_value();
-    } else {
-      waiting.set_value(closed_error());
-    }
-  }
+  if (pusher_.has_waiters() && connection_->has_room()) pusher_.end_waits();
 }
 
 void session::on_input_ended(const std::optional<error>& cause) noexcept {
@@ -156,7 +150,7 @@ void session::on_inbound_recount(const frame_view& /*frame*/, std::size_t /*coun
 }
 
 void session::wind_down(std::string_view cause) noexcept {
-  if (!cause.empty()) log(fmt::format("closing the connection from {}: {}", address_, cause));
+  if (!cause.empty()) log_closing(cause);
   winding_down_ = true;
   apply_bounds();
   end_if_done();
@@ -167,7 +161,7 @@ void session::disconnect() noexcept {
   open_.store(false, std::memory_order_relaxed);
   connection_.reset();
   close_limit_.reset();
-  end_waits_for_room();
+  pusher_.end_waits();
   end_if_done();
 }
 

@@ -4,11 +4,11 @@
 #include <atomic>
 #include <memory>
 #include <optional>
-#include <ringmux/core/promise.hpp>
 #include <ringmux/server/responder.hpp>
 #include <vector>
 
 #include "core/flag_guard.hpp"
+#include "server/pusher.hpp"
 #include "server/reply_order.hpp"
 #include "wire/connection.hpp"
 
@@ -36,7 +36,7 @@ class session final : public responder,
   [[nodiscard]] const std::string& address() const noexcept { return address_; }
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
   [[nodiscard]] bool is_open() const noexcept { return open_.load(std::memory_order_relaxed); }
-  [[nodiscard]] future<result<>> push(frame_encoder body);
+  [[nodiscard]] pusher& pushes() noexcept { return pusher_; }
   void close_soon(duration time_limit);
   void reset_soon();
 
@@ -56,6 +56,17 @@ class session final : public responder,
 
   /// Closes the connection at once. The session ends when its handlers have.
   void disconnect() noexcept;
+
+  // The rest is for its pusher, and all but `link` for any thread.
+
+  [[nodiscard]] scheduler& core() const noexcept { return core_; }
+  [[nodiscard]] const server_settings& settings() const noexcept { return *settings_; }
+
+  /// False away from its core, and while a reply is being encoded.
+  [[nodiscard]] bool may_write_here() const noexcept { return core_.is_current() && !writing_; }
+
+  /// Null once it has closed.
+  [[nodiscard]] connection* link() const noexcept { return connection_.get(); }
 
  private:
   void reply(ticket request, frame_encoder encode) override;
@@ -81,11 +92,7 @@ class session final : public responder,
   void answer_the_rest_and_close(const error& cause) noexcept;
   void wind_down(std::string_view cause = {}) noexcept;
   void end_if_done() noexcept;
-  void end_waits_for_room() noexcept;
-
-  [[nodiscard]] bytes encode_push(frame_encoder body) const;
-  void write_push(const bytes& frame, promise<result<>> done) noexcept;
-  [[nodiscard]] error closed_error() const;
+  void log_closing(std::string_view cause) const noexcept;
 
   server_shard& shard_;  // not to be used once the session has ended
   scheduler& core_;
@@ -104,8 +111,7 @@ class session final : public responder,
   std::unique_ptr<member_timer<session, &session::disconnect>> close_limit_;
   std::atomic<bool> open_ = true;
   std::atomic<bool> told_to_close_ = false;
-  std::atomic<std::size_t> arriving_bytes_ = 0;
-  std::vector<promise<result<>>> awaiting_room_;
+  pusher pusher_{*this};
   std::vector<std::pair<const void*, std::shared_ptr<void>>> states_;
 };
 
