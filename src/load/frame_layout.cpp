@@ -39,9 +39,9 @@ std::optional<std::string_view> parse_field(std::string_view text, std::string_v
   field.offset = parse_offset(place[0], field.width);
   std::optional<std::string_view> value;
   for (const std::string_view word : std::span{words}.subspan(1)) {
-    if (word == "le" || word == "be") {
-      field.order = word == "le" ? std::endian::little : std::endian::big;
-    } else if (word.starts_with(key)) {
+    if (spells(word, "le") || spells(word, "be")) {
+      field.order = spells(word, "le") ? std::endian::little : std::endian::big;
+    } else if (spells(word.substr(0, key.size()), key)) {
       value = word.substr(key.size());
     } else {
       throw usage_error{fmt::format("'{}' is not le, be or {}N", word, key)};

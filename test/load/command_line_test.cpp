@@ -92,6 +92,8 @@ TEST_CASE("a protocol is named in any case, and all but seq need a target") {
 }
 
 TEST_CASE("a word that stands for a value is read in any case") {
+  CHECK(parse_length_field("0:2,LE").order == std::endian::little);
+  CHECK(parse_length_field("0:2,Adjust=-2").adjust == -2);
   CHECK(settings_for({"--cores", "ALL"}).cores == host.cores);
   CHECK(settings_for({"a:1", "--length-field=0:1", "--hex=00", "--expect=ECHO"}).protocol == "frames matched by order");
 }
