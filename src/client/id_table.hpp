@@ -50,7 +50,7 @@ class id_table {
   void abandon(std::uint64_t id) noexcept { slot_of(id) = abandoned(id); }
 
   /// Takes the number back, if it is out.
-  match settle(std::uint64_t id) noexcept {
+  [[gnu::always_inline]] match settle(std::uint64_t id) noexcept {
     if (size_ == 0 || id > range_.max) return {match::verdict::stray};
     slot& found = slot_of(id);
     if (found == vacant || id_in(found) != id) return {match::verdict::stray};

@@ -54,7 +54,7 @@ class multiplexer {
   void withdraw_unwanted(std::uint64_t id) noexcept;
 
   /// A reply has come. If it is a call's, that call is no longer in flight.
-  match settle(std::uint64_t id) noexcept {
+  [[gnu::always_inline]] match settle(std::uint64_t id) noexcept {
     const match found = by_order_ ? settle_oldest() : ids_.settle(id);
     if (found.what == match::verdict::found) --calls_;
     if (found.what == match::verdict::late) --abandoned_;
