@@ -75,6 +75,11 @@ std::string detail::loggable(const error& cause) {
                                          : fmt::format("{}{}", cause.cause().substr(0, quote), remedy);
 }
 
+void log_current_exception(std::string_view context) {
+  const error cause = detail::to_error(std::current_exception(), errc::failed, "it threw");
+  detail::log(fmt::format("{}: {}", context, detail::loggable(cause)));
+}
+
 void detail::log_unheard(const error& cause) noexcept {
   unheard.fetch_add(1, std::memory_order_relaxed);
   log("nobody waited for this failure: " + loggable(cause));

@@ -4,6 +4,7 @@
 
 #include "checks.hpp"
 #include "real_server.hpp"
+#include "support/observe.hpp"
 #include "thrift_types.hpp"
 
 namespace ringmux::test {
@@ -177,11 +178,13 @@ TEST_CASE("a method has one function") {
 }
 
 TEST_CASE("one description serves client and server") {
+  const support::captured_log log;
   runtime cores;
   const server binary = serve<thrift::binary>(cores, "127.0.0.1:0", shop());
   check_shop<thrift::binary>(cores, binary.address());
   const server compact = serve<thrift::compact>(cores, "127.0.0.1:0", shop());
   check_shop<thrift::compact>(cores, compact.address());
+  CHECK(log.eventually_has("the one-way method discontinue failed: it threw: there is no such item"));
 }
 
 TEST_SUITE_END();

@@ -9,8 +9,7 @@ task<std::optional<bytes>> never_answering(task<std::optional<bytes>> work, std:
   try {
     co_await work;
   } catch (...) {
-    detail::log(fmt::format("the one-way method {} failed: {}", name,
-                            detail::loggable(detail::to_error(std::current_exception(), errc::failed, "it threw"))));
+    log_current_exception(fmt::format("the one-way method {} failed", name));
   }
   co_return std::nullopt;
 }
