@@ -23,6 +23,10 @@ tls_part = static_library(
   pic: true,
 )
 
+# Until 1.0, each minor release may change the interface.
+version_parts = meson.project_version().split('.')
+abi_version = version_parts[0] == '0' ? '0.' + version_parts[1] : version_parts[0]
+
 ringmux = library(
   'ringmux',
   sources,
@@ -33,6 +37,10 @@ ringmux = library(
   # Merging neighbouring fields into vector loads stalls on the scalar stores that have just written them.
   cpp_args: ['-fno-semantic-interposition', '-fno-tree-slp-vectorize'],
   override_options: ['cpp_std=c++20'] + (at_top_level ? [] : ['unity=on', 'unity_size=12']),
+  version: meson.project_version(),
+  soversion: abi_version,
+  # Of a subproject, a parent's programs need only a shared library once they are installed.
+  install: at_top_level or get_option('default_library') != 'static',
 )
 
 ringmux_dep = declare_dependency(
@@ -41,3 +49,13 @@ ringmux_dep = declare_dependency(
   dependencies: [fmt_dep, threads_dep],
 )
 meson.override_dependency('ringmux', ringmux_dep)
+
+if at_top_level
+  install_subdir('../include/ringmux', install_dir: get_option('includedir'))
+  import('pkgconfig').generate(
+    ringmux,
+    description: 'Clients and servers of request/reply protocols, on C++20 coroutines',
+    requires: 'fmt >=9',
+    libraries: threads_dep,
+  )
+endif

@@ -38,6 +38,7 @@ load_library = static_library(
   dependencies: [ringmux_dep, cli11_dep, json_dep],
   cpp_args: '-DRINGMUX_LOAD_VERSION="@0@"'.format(meson.project_version()),
   override_options: ['cpp_std=c++20'],
+  install: at_top_level,
 )
 load_dep = declare_dependency(link_with: load_library, include_directories: 'include', dependencies: ringmux_dep)
 meson.override_dependency('ringmux-load', load_dep)
@@ -50,3 +51,14 @@ ringmux_load = executable(
   override_options: ['cpp_std=c++20'],
   install: at_top_level,
 )
+
+if at_top_level
+  install_subdir('include/ringmux', install_dir: get_option('includedir'))
+  # Given the target, Meson would also ask users for CLI11 and nlohmann-json, which are compiled in.
+  import('pkgconfig').generate(
+    name: 'ringmux-load',
+    description: 'The load generator of ringmux, to build around a workload of your own',
+    libraries: ['-L${libdir}', '-lringmux-load'],
+    requires: ringmux,
+  )
+endif

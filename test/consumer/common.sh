@@ -1,0 +1,85 @@
+# shellcheck shell=sh
+# What the checks beside this share. They follow docs/installing.md in a scratch folder.
+set -eu
+root=$(cd "$(dirname "$0")/../.." && pwd)
+program=$root/docs/examples/hello.cpp # the README's
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+trap 'exit 1' HUP INT TERM
+cd "$scratch"
+
+# The other tests run meanwhile, and some of them keep time.
+renice -n 10 $$ >/dev/null || true
+
+# Neither the user's git settings nor the repository of a hook that runs the tests may reach the temporary one.
+# shellcheck disable=SC2046 # a list of names
+unset $(git rev-parse --local-env-vars) DESTDIR
+export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1 LC_ALL=C.UTF-8
+
+fail() {
+  echo "FAILED: $*" >&2
+  exit 1
+}
+
+skip() {
+  echo "skipped: $*"
+  exit 77
+}
+
+# snippet NAME: the page's block that opens with the comment "# NAME".
+snippet() {
+  awk -v title="# $1" '$0 == "```" { inside = 0 } $0 == title { inside = found = 1 } inside; END { exit !found }' \
+    "$root/docs/installing.md" || fail "docs/installing.md has no block named $1"
+}
+
+follow() {
+  commands=$(snippet "$1")
+  eval "$commands"
+}
+
+# The page's `meson setup` goes through this too, so that all of them are quick and strict.
+meson() {
+  [ "$1" != setup ] || set -- "$@" --fatal-meson-warnings -Doptimization=0 -Ddebug=false
+  command meson "$@"
+}
+
+# Makes the git repository $scratch/ringmux of the working tree.
+publish() {
+  mkdir -p ringmux/subprojects
+  (cd "$root" && cp -R .gitignore README.md meson.build meson_options.txt docs include src test "$scratch/ringmux")
+  cp "$root"/subprojects/*.wrap ringmux/subprojects
+  git -C ringmux init --quiet --initial-branch=main
+  git -C ringmux add --all
+  git -C ringmux -c user.name=test -c user.email=test@example.com commit --quiet --message=snapshot
+}
+
+# unpack_archive DIRECTORY: fills it from what `meson dist` makes of the published repository.
+unpack_archive() {
+  meson setup -Dtests=disabled -Dtools=disabled ringmux/build ringmux
+  meson dist -C ringmux/build --no-tests
+  mkdir -p "$1"
+  tar -xf ringmux/build/meson-dist/ringmux-*.tar.xz --strip-components=1 -C "$1"
+}
+
+start_project() {
+  mkdir -p "$1"
+  cp "$program" "$1/app.cpp"
+}
+
+expect_hello() { "$root/test/examples/check_output" "$1" "$root/test/examples/hello.txt" || fail "$1 does not work"; }
+
+# Builds and runs plain/app and cmake/build/app against the ringmux that pkg-config finds.
+use_installed() {
+  pkg-config --print-requires ringmux | grep -q '^fmt' || fail 'ringmux.pc does not require fmt'
+  start_project plain
+  (cd plain && follow compile)
+  expect_hello plain/app
+
+  command -v cmake >/dev/null || skip 'cmake is not installed'
+  start_project cmake
+  snippet CMakeLists.txt >cmake/CMakeLists.txt
+  # With hidden symbols, a variable that a header defines would be the program's own, and not the library's.
+  cmake -G Ninja -S cmake -B cmake/build -DCMAKE_CXX_VISIBILITY_PRESET=hidden -DCMAKE_VISIBILITY_INLINES_HIDDEN=ON
+  cmake --build cmake/build
+  expect_hello cmake/build/app
+}
