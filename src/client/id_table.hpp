@@ -87,7 +87,7 @@ class id_table {
 
   /// Replies mostly come in order, and with many calls in flight a call has left the CPU's cache before its reply is
   /// here.
-  void prefetch_after(std::uint64_t id) noexcept {
+  [[gnu::always_inline]] void prefetch_after(std::uint64_t id) noexcept {
     constexpr std::size_t fit_the_cache = 256;
     constexpr std::uint64_t lead = 8;
     if (size_ < fit_the_cache) return;

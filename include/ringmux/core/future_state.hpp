@@ -68,7 +68,7 @@ class future_state : public pooled {
   [[nodiscard]] bool dropped() const noexcept { return slot_.load(std::memory_order_relaxed) == mark_dropped; }
 
   /// A task's waiter lies in its frame, which is about to be needed.
-  void prefetch_waiter() const noexcept {
+  [[gnu::always_inline]] void prefetch_waiter() const noexcept {
     const std::uintptr_t waiting = slot_.load(std::memory_order_relaxed);
     for (const std::uintptr_t address : {waiting - 128, waiting - 64, waiting, waiting + 64})
       __builtin_prefetch(reinterpret_cast<const void*>(address));
