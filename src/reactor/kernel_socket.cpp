@@ -7,6 +7,7 @@
 #include <sys/un.h>
 
 #include <algorithm>
+#include <tuple>
 
 namespace ringmux::detail {
 namespace {
@@ -54,7 +55,7 @@ void kernel_stream::abort() noexcept {
   // Dissolving the association sends the reset now. SO_LINGER would wait for the descriptor's last operation, and the
   // shutdown that ends those would send an orderly close first. A Unix socket has no reset, and refuses this.
   const sockaddr nowhere{.sa_family = AF_UNSPEC, .sa_data = {}};
-  (void)::connect(number(), &nowhere, sizeof nowhere);
+  std::ignore = ::connect(number(), &nowhere, sizeof nowhere);
 }
 
 void kernel_stream::shut_down() noexcept { ::shutdown(number(), SHUT_RDWR); }

@@ -204,6 +204,7 @@ TEST_CASE("a connection that cannot be set up is closed, counted as refused, and
     fragile(const fragile& other) : broken(other.broken) {
       if (*broken) throw std::runtime_error("no licence");
     }
+    fragile(fragile&&) noexcept = default;
     static bytes inbound(bytes frame) { return frame; }
 
     const std::atomic<bool>* broken;
