@@ -34,6 +34,8 @@ fmt::format_context::iterator detail::text_formatter::write(std::string_view tex
   return fmt::format_to(context.out(), fmt::runtime(fmt::format("{{:{}}}", specification_)), text);
 }
 
+void detail::throw_failure(const error& cause) { throw failure(cause); }
+
 void detail::throw_no_error() {
   throw setup_error("error() was asked of a result that has a value: test it first, as in `if (!reply)`");
 }

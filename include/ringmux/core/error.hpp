@@ -93,6 +93,7 @@ namespace detail {
 /// A `failure` gives its own error. Any other exception gives one of kind `otherwise`: "<context>: <what>".
 [[nodiscard]] error to_error(const std::exception_ptr& thrown, errc otherwise, std::string_view context);
 
+[[noreturn]] void throw_failure(const error& cause);
 [[noreturn]] void throw_no_error();
 
 /// Formats a value as a string, with any width and alignment. It does not derive from fmt's own string formatter,

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <concepts>
+#include <memory>
+#include <optional>
 #include <ringmux/core/error.hpp>
 #include <utility>
-#include <variant>
 
 namespace ringmux {
 
@@ -17,10 +18,37 @@ class [[nodiscard]] result {
 
   template <class Value = T>
     requires(!detail::is_a<std::remove_cvref_t<Value>, result> && std::convertible_to<Value, T>)
-  result(Value&& value) : outcome_(std::in_place_index<0>, std::forward<Value>(value)) {}
-  result(ringmux::error cause) : outcome_(std::in_place_index<1>, std::move(cause)) {}
+  result(Value&& value) : value_(std::forward<Value>(value)), has_value_(true) {}
+  result(ringmux::error cause) noexcept : error_(std::move(cause)), has_value_(false) {}
 
-  [[nodiscard]] bool has_value() const noexcept { return outcome_.index() == 0; }
+  result(const result& other)
+    requires std::is_copy_constructible_v<T>
+  {
+    construct_from(other);
+  }
+  [[gnu::always_inline]] result(result&& other) noexcept(std::is_nothrow_move_constructible_v<T>) {
+    construct_from(std::move(other));
+  }
+
+  /// If moving the value throws, this is left with that as its error.
+  result& operator=(result other) noexcept(std::is_nothrow_move_constructible_v<T>) {
+    destroy();
+    if constexpr (std::is_nothrow_move_constructible_v<T>) {
+      construct_from(std::move(other));
+    } else {
+      try {
+        construct_from(std::move(other));
+      } catch (...) {
+        construct_from(result(detail::to_error(std::current_exception(), errc::failed, "moving a value threw")));
+        throw;
+      }
+    }
+    return *this;
+  }
+
+  [[gnu::always_inline]] ~result() { destroy(); }
+
+  [[nodiscard]] bool has_value() const noexcept { return has_value_; }
   explicit operator bool() const noexcept { return has_value(); }
 
   T& value() & { return checked(*this); }
@@ -36,19 +64,42 @@ class [[nodiscard]] result {
   [[nodiscard]] T value_or(const T& otherwise) const { return has_value() ? value() : otherwise; }
 
   [[nodiscard]] const ringmux::error& error() const {
-    if (has_value()) detail::throw_no_error();
-    return std::get<1>(outcome_);
+    if (has_value_) detail::throw_no_error();
+    return error_;
   }
 
  private:
   template <class Self>
   static auto& checked(Self& self) {
-    if (!self.has_value()) [[unlikely]]
-      throw failure(self.error());
-    return std::get<0>(self.outcome_);
+    if (!self.has_value_) [[unlikely]]
+      detail::throw_failure(self.error_);
+    return self.value_;
   }
 
-  std::variant<T, ringmux::error> outcome_;
+  template <class Other>
+  [[gnu::always_inline]] void construct_from(Other&& other) {
+    has_value_ = other.has_value_;
+    if (has_value_) [[likely]] {
+      std::construct_at(std::addressof(value_), std::forward<Other>(other).value_);
+    } else {
+      std::construct_at(&error_, std::forward<Other>(other).error_);
+    }
+  }
+
+  [[gnu::always_inline]] void destroy() noexcept {
+    if (has_value_) [[likely]] {
+      value_.~T();
+    } else {
+      std::destroy_at(&error_);
+    }
+  }
+
+  // Not a variant, which GCC moves and destroys through calls that it does not inline.
+  union {
+    T value_;
+    ringmux::error error_;
+  };
+  bool has_value_;
 };
 
 template <>
@@ -57,22 +108,22 @@ class [[nodiscard]] result<void> {
   using value_type = void;
 
   result() noexcept = default;
-  result(ringmux::error cause) : outcome_(std::move(cause)) {}
+  result(ringmux::error cause) noexcept : error_(std::move(cause)) {}
 
-  [[nodiscard]] bool has_value() const noexcept { return outcome_.index() == 0; }
+  [[nodiscard]] bool has_value() const noexcept { return !error_; }
   explicit operator bool() const noexcept { return has_value(); }
 
   void value() const {
-    if (!has_value()) throw failure(error());
+    if (error_) detail::throw_failure(*error_);
   }
 
   [[nodiscard]] const ringmux::error& error() const {
-    if (has_value()) detail::throw_no_error();
-    return std::get<1>(outcome_);
+    if (!error_) detail::throw_no_error();
+    return *error_;
   }
 
  private:
-  std::variant<std::monostate, ringmux::error> outcome_;
+  std::optional<ringmux::error> error_;
 };
 
 }  // namespace ringmux
