@@ -21,7 +21,8 @@ void relax() noexcept {
 
 }  // namespace
 
-reactor::reactor(reactor_set& set, std::size_t index) : set_(set), index_(index), jobs_(scheduler::acquire(*this)) {}
+reactor::reactor(reactor_set& set, std::size_t index, duration spin)
+    : set_(set), index_(index), jobs_(scheduler::acquire(*this)), spin_policy_(spin) {}
 
 void reactor::run() noexcept {
   current_scheduler = jobs_.get();
@@ -91,7 +92,7 @@ bool reactor::has_work() const noexcept { return jobs_->has_work() || !senders_.
 /// True if there is something to do now.
 bool reactor::spin() noexcept {
   if (!spin_policy_.should_spin()) return false;
-  const time_point give_up = driver_->now() + spin_policy::window;
+  const time_point give_up = later(driver_->now(), spin_policy_.window());
   const time_point timer_due = timers_.next();
   for (time_point now = driver_->now(); now < give_up; now = driver_->now()) {
     if (now >= timer_due) return true;

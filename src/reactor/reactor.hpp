@@ -18,7 +18,7 @@ class reactor_set;
 /// driver has completed. Unless a member says otherwise, only this core may use it.
 class reactor final : public event_loop {
  public:
-  reactor(reactor_set& set, std::size_t index);
+  reactor(reactor_set& set, std::size_t index, duration spin);
 
   [[nodiscard]] static reactor& of(scheduler& core) noexcept { return static_cast<reactor&>(core.loop()); }
 

@@ -17,9 +17,10 @@ constinit thread_local const reactor_set* working_for = nullptr;
 reactor_set::worker_mark::worker_mark(const reactor_set* set) noexcept : outer_(std::exchange(working_for, set)) {}
 reactor_set::worker_mark::~worker_mark() { working_for = outer_; }
 
-reactor_set::reactor_set(std::unique_ptr<host> world, std::size_t cores, std::string driver_reason)
-    : world_(std::move(world)), threads_(cores), driver_reason_(std::move(driver_reason)) {
-  for (std::size_t core = 0; core < cores; ++core) reactors_.push_back(std::make_unique<reactor>(*this, core));
+reactor_set::reactor_set(std::unique_ptr<host> world, const runtime_options& options, std::string driver_reason)
+    : world_(std::move(world)), threads_(options.cores), driver_reason_(std::move(driver_reason)) {
+  for (std::size_t core = 0; core < options.cores; ++core)
+    reactors_.push_back(std::make_unique<reactor>(*this, core, options.spin));
 }
 
 std::shared_ptr<reactor_set> reactor_set::of(const runtime* given, std::string_view what) {

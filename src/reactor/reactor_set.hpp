@@ -20,7 +20,7 @@ namespace ringmux::detail {
 /// thread may use it.
 class reactor_set : public std::enable_shared_from_this<reactor_set> {
  public:
-  reactor_set(std::unique_ptr<host> world, std::size_t cores, std::string driver_reason);
+  reactor_set(std::unique_ptr<host> world, const runtime_options& options, std::string driver_reason);
 
   /// Those of `given`, or else of the current core. Throws `setup_error`, naming `what`, if there is neither.
   [[nodiscard]] static std::shared_ptr<reactor_set> of(const runtime* given, std::string_view what);

@@ -35,9 +35,9 @@ std::exception_ptr detail::run_until_done(const runtime_options& options,
   if (current_scheduler != nullptr)
     throw setup_error("ringmux::run would block the reactor that this thread already is: co_await the task instead");
   simulator* const simulation = simulator::of_this_thread();
-  std::size_t cores = options.cores;
-  if (cores == 0) cores = simulation != nullptr ? simulation->available_cores() : available_cores();
-  const std::shared_ptr<reactor_set> reactors = start_reactors(options.driver, cores, simulation != nullptr ? 0 : 1);
+  runtime_options chosen = options;
+  if (chosen.cores == 0) chosen.cores = simulation != nullptr ? simulation->available_cores() : available_cores();
+  const std::shared_ptr<reactor_set> reactors = start_reactors(chosen, simulation != nullptr ? 0 : 1);
   try {
     future_state& work = start((*reactors)[0].jobs());
     if (simulation != nullptr) {
@@ -54,8 +54,11 @@ std::exception_ptr detail::run_until_done(const runtime_options& options,
   return reactors->first_unhandled();
 }
 
-runtime::runtime(const runtime_options& options)
-    : reactors_(detail::start_reactors(options.driver, std::max<std::size_t>(options.cores, 1), 0)) {}
+runtime::runtime(const runtime_options& options) {
+  runtime_options chosen = options;
+  chosen.cores = std::max<std::size_t>(chosen.cores, 1);
+  reactors_ = detail::start_reactors(chosen, 0);
+}
 
 runtime::~runtime() {
   if (reactors_) reactors_->stop();

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
+#include <ringmux/core/time.hpp>
 
 namespace ringmux::detail {
 
@@ -10,10 +10,12 @@ namespace ringmux::detail {
 /// on only while nearly all spins pay off; otherwise it is tried again ever more rarely.
 class spin_policy {
  public:
-  static constexpr std::chrono::microseconds window{64};
+  explicit spin_policy(duration window) noexcept : window_(window) {}
+
+  [[nodiscard]] duration window() const noexcept { return window_; }
 
   [[nodiscard]] bool should_spin() noexcept {
-    if (waits_to_skip_ == 0) return true;
+    if (waits_to_skip_ == 0) return window_.count() > 0;
     --waits_to_skip_;
     return false;
   }
@@ -35,6 +37,7 @@ class spin_policy {
   static constexpr int cost_of_waste = 8;
   static constexpr int longest_skip = 1024;
 
+  duration window_;
   int credit_ = 0;
   int waits_to_skip_ = 0;
   int next_skip_ = 1;

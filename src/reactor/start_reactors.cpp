@@ -48,19 +48,20 @@ std::string explain(const std::system_error& refusal) {
 
 }  // namespace
 
-std::shared_ptr<reactor_set> start_reactors(driver_choice choice, std::size_t cores, std::size_t first) {
+std::shared_ptr<reactor_set> start_reactors(const runtime_options& options, std::size_t first) {
   constexpr std::size_t most_cores = 4096;
-  if (cores > most_cores)
-    throw setup_error(fmt::format("a runtime cannot have {} cores: the most is {}", cores, most_cores));
+  if (options.cores > most_cores)
+    throw setup_error(fmt::format("a runtime cannot have {} cores: the most is {}", options.cores, most_cores));
+  if (options.spin.count() < 0) throw setup_error("a runtime's spin must not be negative");
   const auto start_on = [&](std::unique_ptr<host> world, const std::string& reason) {
-    auto reactors = std::make_shared<reactor_set>(std::move(world), cores, reason);
+    auto reactors = std::make_shared<reactor_set>(std::move(world), options, reason);
     reactors->start(first);
     return reactors;
   };
   if (simulator* simulation = simulator::of_this_thread())
     return start_on(simulation->make_host(), "the thread that started the runtime has a simulation");
 
-  decision wanted = decide(choice);
+  decision wanted = decide(options.driver);
   try {
     if (wanted.choice != driver_choice::epoll)
       return start_on(std::make_unique<kernel_host>(make_uring_driver), wanted.reason);

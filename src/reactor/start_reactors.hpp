@@ -9,6 +9,6 @@
 namespace ringmux::detail {
 
 /// All cores get the same driver. `first` is as for `reactor_set::start`. Throws `setup_error`.
-[[nodiscard]] std::shared_ptr<reactor_set> start_reactors(driver_choice choice, std::size_t cores, std::size_t first);
+[[nodiscard]] std::shared_ptr<reactor_set> start_reactors(const runtime_options& options, std::size_t first);
 
 }  // namespace ringmux::detail

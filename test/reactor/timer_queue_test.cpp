@@ -8,7 +8,9 @@
 #include <thread>
 #include <vector>
 
+#include <ringmux/reactor/runtime.hpp>
 #include "reactor/nap_policy.hpp"
+
 #include "reactor/spin_policy.hpp"
 
 using namespace std::chrono_literals;
@@ -30,8 +32,8 @@ struct probe final : timer {
   bool in_order = true;
 };
 
-int spins_among(int waits, bool (*pays)(int)) {
-  spin_policy policy;
+int spins_among(int waits, bool (*pays)(int), ringmux::duration window = ringmux::runtime_options().spin) {
+  spin_policy policy(window);
   int spins = 0;
   for (int wait = 0; wait < waits; ++wait) {
     if (!policy.should_spin()) continue;
@@ -151,4 +153,9 @@ TEST_CASE("a reactor naps only while all of its input is a trickle that can wait
   CHECK(naps_after(1) == 150'000);
   policy.on_input(5us, true);
   CHECK(naps_after(100) == 0);
+}
+
+TEST_CASE("a reactor that is told not to spin never does") {
+  CHECK(spins_among(1000, [](int) { return true; }, {}) == 0);
+  CHECK_THROWS_WITH(ringmux::runtime({.spin = std::chrono::seconds(-1)}), doctest::Contains("spin"));
 }

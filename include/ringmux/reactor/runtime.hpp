@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <ringmux/core/launch.hpp>
+#include <ringmux/core/time.hpp>
 #include <string>
 #include <string_view>
 
@@ -22,6 +23,9 @@ struct runtime_options {
   /// How many reactors to run. With 0, `run` takes every core that the process may use, and a `runtime` takes one.
   std::size_t cores = 0;
   driver_choice driver = driver_choice::automatic;
+  /// The longest that an idle reactor polls before it sleeps, which it does only while that has lately paid off. Zero
+  /// spends the least CPU time on each call; more gives more calls a second.
+  duration spin = std::chrono::microseconds(64);
 };
 
 /// How many cores this process may use, going by its affinity mask and its cgroup's CPU quota.
