@@ -57,9 +57,9 @@ class endpoint {
 
   /// A channel with room, or null. Opens another if that would help.
   [[nodiscard, gnu::always_inline]] shard_channel* choose() noexcept {
-    if (chosen_ != nullptr && chosen_->load() < chosen_until_ && chosen_->has_room()) [[likely]]
-      return chosen_;
-    return choose_again();
+    if (chosen_ == nullptr || chosen_->load() >= chosen_until_ || !chosen_->has_room()) [[unlikely]]
+      return choose_again();
+    return chosen_;
   }
   void choose_afresh() noexcept { chosen_ = nullptr; }
   void on_reply(const shard_channel& from) noexcept {

@@ -25,7 +25,7 @@ class id_table {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
   /// A number that is not out; there must be one. It is not offered again before the others have been.
-  [[nodiscard]] std::uint64_t draw() {
+  [[nodiscard, gnu::always_inline]] std::uint64_t draw() {
     if (size_ >= full_at_) [[unlikely]]
       grow();
     while (true) {
@@ -80,7 +80,7 @@ class id_table {
   static pending_call* call_in(slot held) noexcept {
     return (held & 1) != 0 ? nullptr : reinterpret_cast<pending_call*>(held);
   }
-  static std::uint64_t id_in(slot held) noexcept { return (held & 1) != 0 ? held >> 1 : call_in(held)->bound()->id; }
+  static std::uint64_t id_in(slot held) noexcept { return (held & 1) != 0 ? held >> 1 : call_in(held)->bond().id; }
 
   slot& slot_of(std::uint64_t id) noexcept { return slots_[(id - range_.min) & mask_]; }
   void grow();

@@ -11,7 +11,7 @@ multiplexer::multiplexer(const protocol_traits& protocol, std::size_t max_in_fli
 
 void multiplexer::leave_order(pending_call& call, std::uint64_t own_replies) noexcept {
   pending_call* next = order_.after(call);
-  (next != nullptr ? next->bound()->id : unwanted_at_end_) += call.bound()->id + own_replies;
+  (next != nullptr ? next->bond().id : unwanted_at_end_) += call.bond().id + own_replies;
   call.list_hook<pending_call>::unlink();
 }
 
@@ -20,7 +20,7 @@ void multiplexer::withdraw(pending_call& call) noexcept {
   if (by_order_) {
     leave_order(call, 0);
   } else {
-    ids_.settle(call.bound()->id);
+    ids_.settle(call.bond().id);
   }
 }
 
@@ -30,7 +30,7 @@ void multiplexer::abandon(pending_call& call) noexcept {
   if (by_order_) {
     leave_order(call, 1);
   } else {
-    ids_.abandon(call.bound()->id);
+    ids_.abandon(call.bond().id);
   }
 }
 
@@ -46,18 +46,6 @@ void multiplexer::withdraw_unwanted(std::uint64_t id) noexcept {
     --unwanted_at_end_;
     --(answered_sends_ > 0 ? answered_sends_ : abandoned_);
   }
-}
-
-match multiplexer::settle_oldest() noexcept {
-  pending_call* oldest = order_.front();
-  std::uint64_t& unwanted = oldest != nullptr ? oldest->bound()->id : unwanted_at_end_;
-  if (unwanted > 0) {
-    --unwanted;
-    if (answered_sends_ == 0) return {match::verdict::late};
-    --answered_sends_;
-    return {match::verdict::to_a_send};
-  }
-  return {oldest != nullptr ? match::verdict::found : match::verdict::stray, order_.pop_front()};
 }
 
 void multiplexer::for_each_call(function_ref<void(pending_call&)> visit) const {

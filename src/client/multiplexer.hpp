@@ -13,6 +13,7 @@ class multiplexer {
  public:
   multiplexer(const protocol_traits& protocol, std::size_t max_in_flight) noexcept;
 
+  [[nodiscard]] bool uses_ids() const noexcept { return !by_order_; }
   [[nodiscard]] std::size_t calls() const noexcept { return calls_; }
   [[nodiscard]] std::size_t answered_sends() const noexcept { return answered_sends_; }
   [[nodiscard]] std::size_t replies_due() const noexcept { return calls_ + abandoned_ + answered_sends_; }
@@ -22,23 +23,23 @@ class multiplexer {
   [[nodiscard]] bool clogged() const noexcept { return abandoned_ > 0 && abandoned_ >= (capacity_ + 1) / 2; }
 
   /// For the frame that is about to be added. There must be room.
-  [[nodiscard]] std::uint64_t draw_id() { return by_order_ ? 0 : ids_.draw(); }
+  [[nodiscard, gnu::always_inline]] std::uint64_t draw_id() { return by_order_ ? 0 : ids_.draw(); }
 
   /// The call must be bound, with the id that was drawn.
-  void add(pending_call& call) noexcept {
+  [[gnu::always_inline]] void add(pending_call& call) noexcept {
     ++calls_;
     if (by_order_) {
-      call.bound()->id = std::exchange(unwanted_at_end_, 0);
+      call.bond().id = std::exchange(unwanted_at_end_, 0);
       order_.push_back(call);
     } else {
-      ids_.lend(call.bound()->id, call);
+      ids_.lend(call.bond().id, call);
     }
   }
 
   /// `heir`, which must have the same binding, waits for the reply instead.
   void transfer(pending_call& call, pending_call& heir) noexcept {
     if (by_order_) return list<pending_call>::replace(call, heir);
-    ids_.transfer(call.bound()->id, heir);
+    ids_.transfer(call.bond().id, heir);
   }
 
   /// The request never left, so no reply will come.
@@ -65,7 +66,18 @@ class multiplexer {
   void trim() noexcept { ids_.trim(); }
 
  private:
-  match settle_oldest() noexcept;
+  [[gnu::always_inline]] match settle_oldest() noexcept {
+    pending_call* oldest = order_.front();
+    std::uint64_t& unwanted = oldest != nullptr ? oldest->bond().id : unwanted_at_end_;
+    if (unwanted > 0) [[unlikely]] {
+      --unwanted;
+      if (answered_sends_ == 0) return {match::verdict::late};
+      --answered_sends_;
+      return {match::verdict::to_a_send};
+    }
+    return {oldest != nullptr ? match::verdict::found : match::verdict::stray, order_.pop_front()};
+  }
+
   void leave_order(pending_call& call, std::uint64_t own_replies) noexcept;
 
   bool by_order_;

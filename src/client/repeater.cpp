@@ -16,14 +16,14 @@ bool repeater::retry(pending_call& call, const error& cause) noexcept {
   call_extras& extras = *call.extras;
   const bool lost = cause.kind() == errc::disconnected && call.bound() != nullptr;
   if (lost && extras.twin != nullptr) {
-    extras.twin->bound()->channel->transfer(*extras.twin, call);
+    extras.twin->bond().channel->transfer(*extras.twin, call);
     free_hedge(*extras.twin);
     return true;
   }
   if (!lost || extras.frame.empty() || extras.retries >= shard_.options().retries.most || shard_.is_closed() ||
       !budget_.spend(shard_.recently()))
     return false;
-  endpoint& failed = call.bound()->channel->server();
+  endpoint& failed = call.bond().channel->server();
   failed.counters().retries.add();
   ++extras.attempts;
   ++extras.retries;
@@ -36,7 +36,7 @@ bool repeater::retry(pending_call& call, const error& cause) noexcept {
 void repeater::hedge(pending_call& call) noexcept {
   call_extras& extras = *call.extras;
   if (call.bound() == nullptr || extras.key || !balancer_.has_choice()) return;
-  const endpoint& slow = call.bound()->channel->server();
+  const endpoint& slow = call.bond().channel->server();
   shard_channel* const channel = balancer_.choose(&slow);
   if (channel == nullptr || &channel->server() == &slow || !budget_.spend(shard_.recently())) return;
 
@@ -56,7 +56,7 @@ void repeater::hedge(pending_call& call) noexcept {
 /// A call and its hedge are never on one channel, so this is safe while the call's channel is closing.
 void repeater::drop_hedge(call_extras& extras) noexcept {
   if (extras.twin == nullptr) return;
-  extras.twin->bound()->channel->release(*extras.twin, errc::cancelled);
+  extras.twin->bond().channel->release(*extras.twin, errc::cancelled);
   free_hedge(*extras.twin);
 }
 
@@ -67,8 +67,8 @@ void repeater::free_hedge(pending_call& hedge) noexcept {
 
 pending_call& repeater::replace_by_hedge(pending_call& hedge) noexcept {
   pending_call& call = *hedge.extras->twin;
-  balancer_.judge_failure(call.bound()->channel->server(), errc::timed_out);
-  call.bound()->channel->release(call, errc::cancelled);
+  balancer_.judge_failure(call.bond().channel->server(), errc::timed_out);
+  call.bond().channel->release(call, errc::cancelled);
   call.set_bound(*hedge.bound());
   call.bound_at = hedge.bound_at;
   free_hedge(hedge);

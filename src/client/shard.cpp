@@ -6,7 +6,7 @@
 
 namespace ringmux::detail {
 
-shard& pending_call::owner() noexcept { return bound() != nullptr ? bound()->channel->owner() : *place_.unbound.owner; }
+shard& pending_call::owner() noexcept { return bound() != nullptr ? bond().channel->owner() : *place_.unbound.owner; }
 
 void pending_call::expire() noexcept { owner().expire(*this); }
 void pending_call::cancel_call() noexcept { owner().cancel(*this); }
@@ -225,7 +225,7 @@ void shard::end_well(pending_call& operation, wake when) noexcept {
 
 void shard::end_released(pending_call& operation, const error& cause) noexcept {
   if (operation.bound() != nullptr && cause.maybe_sent())
-    balancer_.judge_failure(operation.bound()->channel->server(), cause.kind());
+    balancer_.judge_failure(operation.bond().channel->server(), cause.kind());
   if (operation.extras && operation.extras->is_hedge) return repeater::free_hedge(operation);
   if (operation.extras && repeater_.retry(operation, cause)) return;
   core_.timers().cancel(operation);
@@ -252,8 +252,8 @@ void shard::end_all(list<pending_call>& operations, const error& cause) noexcept
 
 void shard::stop_those_behind(pending_call& failed, const error& cause) noexcept {
   if (!settings_.stop_on_failure() || is_closed() || failed.is_own) return;
-  shard_channel& channel = *failed.bound()->channel;
-  if (!channel.is_closed()) channel.unbind_from(failed.bound()->place.position);
+  shard_channel& channel = *failed.bond().channel;
+  if (!channel.is_closed()) channel.unbind_from(failed.bond().place.position);
   receive_arrivals();
   cancel_backlog_from(backlog_.front(), cause);
 }
@@ -302,7 +302,7 @@ void shard::expire(pending_call& operation) noexcept {
 // What the endpoints and channels report.
 
 bytes shard::body_of(const frame_view& frame) const {
-  return bytes_access::keep(*frame.buffer, frame.data.substr(protocol().traits().body_offset));
+  return bytes_access::keep(frame.buffer, frame.data.substr(protocol().traits().body_offset));
 }
 
 void shard::on_push(endpoint& from, const frame_view& frame) noexcept {

@@ -28,20 +28,20 @@ class shard final : resident {
   [[nodiscard]] const pool_options& options() const noexcept { return settings_.options; }
   [[nodiscard]] const format& protocol() const noexcept { return *settings_.protocol.prototype; }
   [[nodiscard]] const client_settings& settings() const noexcept { return settings_; }
-  [[nodiscard]] time_point recently() noexcept { return clock_.now(); }
+  [[nodiscard, gnu::always_inline]] time_point recently() noexcept { return clock_.now(); }
   [[nodiscard]] task_group& tasks() noexcept { return tasks_; }
 
   /// Any thread. `encode` is not used unless the operation is a request.
   [[gnu::always_inline]] void start(pending_call& operation, future_state& state, frame_encoder encode) noexcept {
     state.set_home(core_.jobs());
-    if (core_.jobs().is_current() && phase_ == phase::running && !encoding_ && backlog_.empty() &&
-        !backlog_.has_arrivals() && operation.is_request() && !options().observer) [[likely]] {
-      if (shard_channel* channel = balancer_.choose()) [[likely]] {
-        core_.timers().set_after(operation, operation.timeout);
-        return bind(*channel, operation, encode);
-      }
-    }
-    start_slowly(operation, encode);
+    if (!core_.jobs().is_current() || phase_ != phase::running || encoding_ || !backlog_.empty() ||
+        backlog_.has_arrivals() || !operation.is_request() || options().observer) [[unlikely]]
+      return start_slowly(operation, encode);
+    shard_channel* const channel = balancer_.choose();
+    if (channel == nullptr) [[unlikely]]
+      return start_slowly(operation, encode);
+    core_.timers().set_after(operation, operation.timeout);
+    bind(*channel, operation, encode);
   }
 
   /// These four are for any thread.
@@ -72,13 +72,12 @@ class shard final : resident {
   void advance_soon() noexcept;
 
   /// These three end an operation that is in no list or table any more. The caller's task runs inside the first.
-  [[gnu::always_inline]] void end_with_reply(pending_call& answered, std::string_view frame, const bytes& buffer,
-                                             format& protocol) noexcept {
+  [[gnu::always_inline]] void end_with_reply(endpoint& server, pending_call& answered, std::string_view frame,
+                                             const bytes& buffer, format& protocol) noexcept {
     pending_call& call = answered.extras && answered.extras->is_hedge ? repeater_.replace_by_hedge(answered) : answered;
     core_.timers().cancel(call);
     const replied_call::ending stored = static_cast<replied_call&>(call).store_reply(frame, buffer, protocol);
     if (!call.is_own) [[likely]] {
-      endpoint& server = call.bound()->channel->server();
       server.counters().count_call(stored.failure);
       server.counters().count_latency(recently() - call.bound_at);
       if (balancer_.has_choice()) balancer_.judge_reply(server, call, stored.failure);

@@ -11,7 +11,7 @@ namespace {
 constexpr std::uint64_t position_unknown = std::numeric_limits<std::uint64_t>::max() / 2;
 
 std::uint64_t end_of(pending_call& request) noexcept {
-  const frame_place& place = request.bound()->place;
+  const frame_place& place = request.bond().place;
   return place.position + place.copied;
 }
 
@@ -21,7 +21,8 @@ shard_channel::shard_channel(shard& owner, endpoint& server) noexcept
     : shard_(owner),
       endpoint_(server),
       calls_(owner.protocol().traits(), owner.options().max_in_flight),
-      in_flight_(server.counters().in_flight) {}
+      in_flight_(server.counters().in_flight),
+      is_watched_(owner.protocol().traits().watches_requests) {}
 
 void shard_channel::open(stream_ptr link) {
   connection_ = connection::open({.core = shard_.core(),
@@ -102,7 +103,7 @@ std::uint64_t shard_channel::id_for_send(std::span<char> head) {
 
 void shard_channel::add_send(pending_call& send) noexcept {
   if (last_expects_reply_) calls_.expect_answer_to_send();
-  send.bound()->id = last_expects_reply_ ? 1 : 0;
+  send.bond().id = last_expects_reply_ ? 1 : 0;
   sends_.push_back(send);
   has_sent_one_way_ = true;
 }
@@ -110,20 +111,20 @@ void shard_channel::add_send(pending_call& send) noexcept {
 void shard_channel::note_staged(pending_call& request) noexcept {
   if (request.kind == operation_kind::call) last_expects_reply_ = true;
   staged_ = &request;
-  staged_id_ = request.bound()->id;
-  request.bound()->place.position = position_unknown;
+  staged_id_ = request.bond().id;
+  staged_position_ = std::exchange(request.bond().place.position, position_unknown);
 }
 
 bool shard_channel::committed(pending_call& request) const noexcept {
   if (connection_->has_outbound_stages()) return true;
   // An answered send has a place in the order that cannot be given back while later frames may still leave.
   const bool may_write = state_ != state::closed && connection_->writable();
-  if (request.kind == operation_kind::send && request.bound()->id != 0 && may_write) return true;
-  return request.bound()->place.position < connection_->output().taken_position();
+  if (request.kind == operation_kind::send && request.bond().id != 0 && may_write) return true;
+  return request.bond().place.position < connection_->output().taken_position();
 }
 
 void shard_channel::forget(pending_call& request, bool maybe_sent) noexcept {
-  load_ -= call_weight + request.bound()->place.size;
+  load_ -= call_weight + request.bond().place.size;
   in_flight_.subtract();
   if (staged_ == &request) staged_ = nullptr;
   if (request.kind == operation_kind::send) {
@@ -135,9 +136,18 @@ void shard_channel::forget(pending_call& request, bool maybe_sent) noexcept {
   }
 }
 
+void shard_channel::withdraw(const frame_place& place) noexcept {
+  connection_->output().withdraw(place);
+  tell_of_withdrawal(place.position);
+}
+
+void shard_channel::tell_of_withdrawal(std::uint64_t position) noexcept {
+  if (is_watched_) run_callback([&] { connection_->protocol().on_withdrawn(position); });
+}
+
 bool shard_channel::release(pending_call& request, errc why) noexcept {
   const bool maybe_sent = committed(request);
-  if (!maybe_sent) connection_->output().withdraw(request.bound()->place);
+  if (!maybe_sent) withdraw(request.bond().place);
   forget(request, maybe_sent);
   // Where replies match by order, every later reply is stuck behind one that never comes. And a call that blocks on the
   // server, as on a queue, would take what it waits for and give it to nobody.
@@ -150,7 +160,7 @@ bool shard_channel::release(pending_call& request, errc why) noexcept {
 }
 
 void shard_channel::transfer(pending_call& call, pending_call& heir) noexcept {
-  heir.set_bound(*call.bound());
+  heir.set_bound(call.bond());
   heir.bound_at = call.bound_at;
   calls_.transfer(call, heir);
   if (staged_ == &call) staged_ = &heir;
@@ -160,27 +170,31 @@ std::vector<pending_call*> shard_channel::requests_newest_first() const {
   std::vector<pending_call*> requests;
   calls_.for_each_call([&requests](pending_call& call) { requests.push_back(&call); });
   for (pending_call* send = sends_.front(); send != nullptr; send = sends_.after(*send)) requests.push_back(send);
-  std::ranges::sort(requests, std::greater(), [](pending_call* request) { return request->bound()->place.position; });
+  std::ranges::sort(requests, std::greater(), [](pending_call* request) { return request->bond().place.position; });
   return requests;
 }
 
 void shard_channel::unbind_from(std::uint64_t position) noexcept {
   if (!connection_->output().has_frames()) return;
   for (pending_call* request : requests_newest_first()) {
-    const frame_place place = request->bound()->place;
+    const frame_place place = request->bond().place;
     if (place.position < position || committed(*request) || request->is_own) continue;
     bytes frame = connection_->output().copy(place);
-    connection_->output().withdraw(place);
+    withdraw(place);
     forget(*request, false);
     shard_.take_back(*request, std::move(frame));
   }
 }
 
-[[gnu::always_inline]] inline std::optional<frame_id> shard_channel::identify(std::string_view frame) noexcept {
+[[gnu::noinline]] void shard_channel::on_unreadable_id() noexcept {
+  on_input_ended(to_error(std::current_exception(), errc::bad_frame, "a frame's id cannot be read"));
+}
+
+std::optional<frame_id> shard_channel::identify(std::string_view frame) noexcept {
   try {
     return connection_->protocol().read_id(frame, frame_kind::reply);
   } catch (...) {
-    on_input_ended(to_error(std::current_exception(), errc::bad_frame, "a frame's id cannot be read"));
+    on_unreadable_id();
     return std::nullopt;
   }
 }
@@ -195,7 +209,7 @@ void shard_channel::count_unclaimed(match::verdict why) noexcept {
 [[gnu::always_inline]] inline pending_call* shard_channel::claim(std::uint64_t id) noexcept {
   const match found = calls_.settle(id);
   if (found.call != nullptr) [[likely]] {
-    load_ -= call_weight + found.call->bound()->place.size;
+    load_ -= call_weight + found.call->bond().place.size;
     in_flight_.subtract();
     if (staged_ == found.call) [[unlikely]]
       staged_ = nullptr;
@@ -203,31 +217,51 @@ void shard_channel::count_unclaimed(match::verdict why) noexcept {
     count_unclaimed(found.what);
   }
   // Perhaps only a heartbeat is left, or a handshake's next request has room.
-  if (calls_.calls() <= 1 || shard_.has_waiters() || state_ != state::open) shard_.core().jobs().schedule(review_);
+  if (calls_.calls() <= 1 || shard_.has_waiters() || state_ != state::open) [[unlikely]]
+    shard_.core().jobs().schedule(review_);
   return found.call;
 }
 
-void shard_channel::on_frame(std::string_view frame, const bytes& buffer) noexcept {
-  const bool greeting_awaited = greeter_ && greeter_->awaits_frame();
-  if (greeting_awaited && calls_.replies_due() == 0) return greeter_->give(shard_.body_of({frame, &buffer}));
-  const std::optional<frame_id> id = identify(frame);
-  if (!id) return;
-  if (id->is_push && greeting_awaited) return greeter_->give(shard_.body_of({frame, &buffer}));
-  if (id->is_push) return shard_.on_push(endpoint_, {frame, &buffer});
-  const std::size_t answered_sends = calls_.answered_sends();
-  pending_call* call = claim(id->id);
-  if (call == nullptr) {
-    if (greeting_awaited && calls_.answered_sends() < answered_sends) greeter_->give(shard_.body_of({frame, &buffer}));
-    return;
-  }
-  if (!proven_) [[unlikely]] {
-    proven_ = !is_greeting();
-    if (proven_) endpoint_.on_good_connection();
-    update_pause();
-  }
+[[gnu::noinline]] void shard_channel::prove() noexcept {
+  proven_ = !is_greeting();
+  if (proven_) endpoint_.on_good_connection();
+  update_pause();
+}
+
+[[gnu::always_inline]] inline void shard_channel::answer(pending_call& call, std::string_view frame,
+                                                         const bytes& buffer) noexcept {
+  if (!proven_) [[unlikely]]
+    prove();
   endpoint_.on_reply(*this);
-  last_reply_bound_at_ = call->bound_at;
-  shard_.end_with_reply(*call, frame, buffer, connection_->protocol());
+  last_reply_bound_at_ = call.bound_at;
+  shard_.end_with_reply(endpoint_, call, frame, buffer, connection_->protocol());
+}
+
+void shard_channel::on_frame(std::string_view frame, const bytes& buffer) noexcept {
+  if (greeter_ && greeter_->awaits_frame()) [[unlikely]]
+    return on_frame_for_greeter({frame, &buffer});
+  frame_id id;
+  try {
+    id = connection_->protocol().read_id(frame, frame_kind::reply);
+  } catch (...) {
+    return on_unreadable_id();
+  }
+  if (id.is_push) [[unlikely]]
+    return shard_.on_push(endpoint_, {frame, &buffer});
+  if (pending_call* call = claim(id.id)) [[likely]]
+    answer(*call, frame, buffer);
+}
+
+/// A handshake that reads gets whatever answers no call.
+[[gnu::noinline]] void shard_channel::on_frame_for_greeter(const frame_view& frame) noexcept {
+  if (calls_.replies_due() > 0) {
+    const std::optional<frame_id> id = identify(frame.data);
+    if (!id) return;
+    const std::size_t answered_sends = calls_.answered_sends();
+    if (pending_call* call = id->is_push ? nullptr : claim(id->id)) return answer(*call, frame.data, *frame.buffer);
+    if (!id->is_push && calls_.answered_sends() >= answered_sends) return;
+  }
+  greeter_->give(shard_.body_of(frame));
 }
 
 /// A sixth of the latency, if enough calls are in flight to keep the server busy meanwhile. Pushes have none.
@@ -246,6 +280,7 @@ void shard_channel::on_outbound_recount(std::size_t count) noexcept {
 void shard_channel::on_staged(const result<std::uint64_t>& outcome) noexcept {
   pending_call* const request = std::exchange(staged_, nullptr);
   if (!outcome) {
+    tell_of_withdrawal(staged_position_);
     const bool is_call = request != nullptr && request->kind == operation_kind::call;
     if (last_expects_reply_ && !is_call) calls_.withdraw_unwanted(staged_id_);
     if (request == nullptr) return;
@@ -253,7 +288,7 @@ void shard_channel::on_staged(const result<std::uint64_t>& outcome) noexcept {
     shard_.core().jobs().schedule(review_);
     return shard_.end_released(*request, outcome.error().of_request(false));
   }
-  if (request != nullptr) request->bound()->place = {*outcome, 0, request->bound()->place.size};
+  if (request != nullptr) request->bond().place = {*outcome, 0, request->bond().place.size};
   end_written_sends();
 }
 

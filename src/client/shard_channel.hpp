@@ -42,8 +42,10 @@ class shard_channel final : connection_owner {
     return calls_.calls() == (heartbeat_ && heartbeat_->awaits_reply() ? 1U : 0U) && sends_.empty();
   }
   [[nodiscard]] std::size_t load() const noexcept { return load_; }
-  [[nodiscard]] bool has_room() const noexcept {
-    return state_ == state::open && calls_.has_room() && connection_->has_room();
+  [[nodiscard, gnu::always_inline]] bool has_room() const noexcept {
+    if (state_ != state::open || !calls_.has_room() || !connection_->has_room()) [[unlikely]]
+      return false;
+    return true;
   }
 
   /// There must be room. If `encode` throws, the request is as it was.
@@ -52,7 +54,8 @@ class shard_channel final : connection_owner {
     encode(out);
     const bool is_call = request.kind == operation_kind::call;
     const std::uint64_t id = is_call ? calls_.draw_id() : id_for_send(out.head());
-    connection_->protocol().write_id(out.head(), id, frame_kind::request);
+    if (calls_.uses_ids()) connection_->protocol().write_id(out.head(), id, frame_kind::request);
+    if (is_watched_) connection_->protocol().on_request({out.head().data(), out.head().size()}, out.position());
     const frame_place place = out.finish();
     request.set_bound({this, id, place});
     load_ += call_weight + place.size;
@@ -103,6 +106,10 @@ class shard_channel final : connection_owner {
 
   [[nodiscard]] bool keeps_order() const noexcept;
   [[nodiscard]] std::optional<frame_id> identify(std::string_view frame) noexcept;
+  void on_unreadable_id() noexcept;
+  void on_frame_for_greeter(const frame_view& frame) noexcept;
+  void answer(pending_call& call, std::string_view frame, const bytes& buffer) noexcept;
+  void prove() noexcept;
   [[nodiscard]] pending_call* claim(std::uint64_t id) noexcept;
   void count_unclaimed(match::verdict why) noexcept;
   [[nodiscard]] std::uint64_t id_for_send(std::span<char> head);
@@ -111,6 +118,8 @@ class shard_channel final : connection_owner {
   [[nodiscard]] bool committed(pending_call& request) const noexcept;
   [[nodiscard]] std::vector<pending_call*> requests_newest_first() const;
   void forget(pending_call& request, bool maybe_sent) noexcept;
+  void withdraw(const frame_place& place) noexcept;
+  void tell_of_withdrawal(std::uint64_t position) noexcept;
   void end_written_sends() noexcept;
   void close_out_of_step(std::string_view cause) noexcept;
   void review();
@@ -131,11 +140,13 @@ class shard_channel final : connection_owner {
   // The one request that the pipeline can have.
   pending_call* staged_ = nullptr;
   std::uint64_t staged_id_ = 0;
+  std::uint64_t staged_position_ = 0;
 
   time_point last_reply_bound_at_ = never;  // since `patience` was last asked
   time_point opened_at_;
   time_point next_departure_;
   state state_ = state::closed;
+  bool is_watched_;  // the protocol wants to know which requests leave
   bool proven_ = false;
   bool has_sent_one_way_ = false;
   bool last_expects_reply_ = false;

@@ -15,10 +15,13 @@ char* bytes::allocate(std::size_t size) {
   return contents;
 }
 
-bytes bytes::share(std::string_view part) const noexcept {
-  bytes shared = *this;
-  shared.set_shared(part, owner());
-  return shared;
+void bytes::set_long_part(const bytes* whole, std::string_view part) {
+  if (whole == nullptr || part.size() < smallest_shared_slice || part.size() < whole->owner()->capacity / 4) {
+    std::memcpy(allocate(part.size()), part.data(), part.size());
+  } else {
+    whole->owner()->references.fetch_add(1, std::memory_order_relaxed);
+    set_shared(part, whole->owner());
+  }
 }
 
 void bytes::release(block* owner) noexcept {

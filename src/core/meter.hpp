@@ -18,7 +18,9 @@ struct meter {
 
   void count_latency(std::chrono::nanoseconds latency, std::uint64_t samples = 1) noexcept {
     const auto length = static_cast<std::uint64_t>(std::max<std::int64_t>(latency.count(), 1));
-    const auto bucket = static_cast<std::size_t>(std::bit_width((length - 1) >> latency_histogram::first_bucket_bits));
+    // Shifted one bit less, and with that bit set, so that zero is no special case.
+    const auto bucket =
+        static_cast<std::size_t>(std::bit_width(((length - 1) >> (latency_histogram::first_bucket_bits - 1)) | 1U)) - 1;
     buckets[std::min(bucket, buckets.size() - 1)].add(samples);
     latency_sum.add(length * samples);
   }

@@ -8,6 +8,7 @@ sources += files(
   'redis/command.cpp',
   'redis/input.cpp',
   'redis/redis.cpp',
+  'redis/syntax.cpp',
   'redis/value.cpp',
   'thrift/encoding.cpp',
   'thrift/protocol.cpp',

@@ -10,11 +10,9 @@ class batch_clock final : job {
  public:
   explicit batch_clock(reactor& core) noexcept : core_(core) {}
 
-  [[nodiscard]] time_point now() noexcept {
-    if (!linked()) [[unlikely]] {
-      now_ = core_.io().now();
-      core_.before_sending(*this);
-    }
+  [[nodiscard, gnu::always_inline]] time_point now() noexcept {
+    if (!linked()) [[unlikely]]
+      read();
     return now_;
   }
 
@@ -23,6 +21,11 @@ class batch_clock final : job {
 
  private:
   void run() noexcept override {}
+
+  [[gnu::noinline]] void read() noexcept {
+    now_ = core_.io().now();
+    core_.before_sending(*this);
+  }
 
   reactor& core_;
   time_point now_;

@@ -57,7 +57,8 @@ result<frames> fed_end::feed(std::string_view input) {
   const bytes buffer = input;
   try {
     input_->cutter.feed(buffer, buffer.view());
-    while (const std::optional<frame_view> frame = input_->cutter.next()) found.push_back(frame->keep());
+    for (std::string_view frame = input_->cutter.next(); !frame.empty(); frame = input_->cutter.next())
+      found.push_back(bytes_access::keep(&input_->cutter.source(), frame));
     input_->cutter.hold_rest();
     return found;
   } catch (...) {

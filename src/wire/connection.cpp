@@ -90,15 +90,18 @@ void connection::deliver() noexcept {
   if (owner_ != nullptr) owner_->before_frames();
   try {
     for (; delivering(); ++frames) {
-      const std::optional<frame_view> frame = cutter_.next();
-      drained = !frame;
-      if (drained) break;
-      if (inbound_stages_) [[unlikely]] {
-        pipeline_->pass_inbound(frame->keep());
-      } else {
-        owner_->on_frame(frame->data, *frame->buffer);
+      const std::string_view frame = cutter_.next();
+      if (frame.empty()) [[unlikely]] {
+        drained = true;
+        break;
       }
-      if (frames % most_frames_per_send == most_frames_per_send - 1) core_.send_early();
+      if (inbound_stages_) [[unlikely]] {
+        pipeline_->pass_inbound(bytes_access::keep(&cutter_.source(), frame));
+      } else {
+        owner_->on_frame(frame, cutter_.source());
+      }
+      if (frames % most_frames_per_send == most_frames_per_send - 1) [[unlikely]]
+        core_.send_early();
     }
     cutter_.hold_rest();
   } catch (const std::bad_alloc&) {

@@ -34,16 +34,16 @@ void frame_cutter::feed(const bytes& buffer, std::string_view data) {
   }
 }
 
-std::optional<frame_view> frame_cutter::next_after(cut found) {
+[[gnu::noinline]] std::string_view frame_cutter::next_after(cut found) {
   while (found.what == cut::verdict::noise) {
     if (found.size == 0 || found.size > rest_.size())
       throw failure(errc::failed, "the protocol's cutter skipped no bytes, or more than it was shown");
     rest_.remove_prefix(found.size);
-    if (rest_.empty()) return next_from_queued();
+    if (rest_.empty()) return next_of_known_size();
     found = format_.cut_frame(rest_);
   }
   if (found.what == cut::verdict::incomplete) {
-    if (rest_.size() < largest_) return std::nullopt;
+    if (rest_.size() < largest_) return {};
     throw failure(errc::bad_frame,
                   fmt::format("a frame does not end within the limit of {} bytes (max_frame_size)", largest_));
   }
@@ -52,11 +52,12 @@ std::optional<frame_view> frame_cutter::next_after(cut found) {
     throw failure(errc::bad_frame,
                   fmt::format("a frame of {} bytes is over the limit of {} (max_frame_size)", found.size, largest_));
   frame_size_ = found.size;
-  return next();
+  return next_of_known_size();
 }
 
-std::optional<frame_view> frame_cutter::next_from_queued() {
-  if (queued_.empty()) return std::nullopt;
+[[gnu::noinline]] std::string_view frame_cutter::next_of_known_size() {
+  if (frame_size_ != 0 && frame_size_ <= rest_.size()) return take(std::exchange(frame_size_, 0));
+  if (queued_.empty()) return {};
   rest_ = std::exchange(queued_, {});
   source_ = queued_source_;
   return next();

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <ringmux/wire/format.hpp>
 #include <ringmux/wire/reader.hpp>
 #include <span>
@@ -17,20 +16,18 @@ class frame_cutter {
   /// `buffer` must stay as it is until `hold_rest`.
   void feed(const bytes& buffer, std::string_view data);
 
-  /// The next whole frame, valid until any other member is called. Throws if the input is not this protocol, and then
-  /// must not be called again.
-  [[nodiscard]] std::optional<frame_view> next() {
-    if (frame_size_ == 0 && !rest_.empty()) {
-      const cut found = format_.cut_frame(rest_);
-      if (found.what != cut::verdict::frame || found.size < smallest_ || found.size > largest_) [[unlikely]]
-        return next_after(found);
-      frame_size_ = found.size;
-    }
-    if (frame_size_ == 0 || frame_size_ > rest_.size()) return next_from_queued();
-    const frame_view frame{{rest_.data(), frame_size_}, source_};
-    rest_.remove_prefix(std::exchange(frame_size_, 0));
-    return frame;
+  /// The next whole frame, or nothing. It lies in `source()`, and is valid until any other member is called. Throws if
+  /// the input is not this protocol, and then must not be called again.
+  [[nodiscard, gnu::always_inline]] std::string_view next() {
+    if (frame_size_ != 0 || rest_.empty()) [[unlikely]]
+      return next_of_known_size();
+    const cut found = format_.cut_frame(rest_);
+    if (found.what != cut::verdict::frame || found.size < smallest_ || found.size > largest_ ||
+        found.size > rest_.size()) [[unlikely]]
+      return next_after(found);
+    return take(found.size);
   }
+  [[nodiscard]] const bytes& source() const noexcept { return *source_; }
 
   /// Lets go of the buffer that was fed, and of all memory if nothing is left.
   void hold_rest();
@@ -45,8 +42,14 @@ class frame_cutter {
   [[nodiscard]] const bytes& buffer() const noexcept { return held_; }
 
  private:
-  std::optional<frame_view> next_after(cut found);
-  std::optional<frame_view> next_from_queued();
+  std::string_view take(std::size_t size) noexcept {
+    const std::string_view frame(rest_.data(), size);
+    rest_.remove_prefix(size);
+    return frame;
+  }
+
+  std::string_view next_after(cut found);
+  std::string_view next_of_known_size();
   void append(std::string_view data);
   void reserve(std::size_t size);
   [[nodiscard]] std::span<char> room() noexcept;

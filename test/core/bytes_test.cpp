@@ -72,6 +72,33 @@ TEST_CASE("the value of a failed result throws its error") {
         "  overloaded|too much (request was not sent)");
 }
 
+TEST_CASE("a result owns one value or one error through copies, moves and assignments") {
+  const auto counted = std::make_shared<int>(7);
+  {
+    result<std::shared_ptr<int>> first = counted;
+    result<std::shared_ptr<int>> second = ringmux::error(errc::failed, "no");
+    const result<std::shared_ptr<int>> failed = second;
+    second = first;
+    CHECK(counted.use_count() == 3);
+    first = failed;
+    CHECK(counted.use_count() == 2);
+    CHECK(first.error().cause() == "no");
+    first = std::move(second);
+    CHECK(**first == 7);
+  }
+  CHECK(counted.use_count() == 1);
+  CHECK_FALSE(std::is_copy_constructible_v<result<std::unique_ptr<int>>>);
+  CHECK(std::is_nothrow_move_assignable_v<result<std::unique_ptr<int>>>);
+}
+
+TEST_CASE("a copy of any short length writes its own bytes and no others") {
+  for (std::size_t size = 0; size < 100; ++size) {
+    std::string target(size + 2, '.');
+    ringmux::detail::copy_bytes(target.data() + 1, counting(size));
+    CHECK(target == '.' + counting(size) + '.');
+  }
+}
+
 TEST_CASE("asking a good result for its error says what to do instead") {
   const result<int> good = 7;
   CHECK_THROWS_WITH_AS((void)good.error(), doctest::Contains("test it first"), ringmux::setup_error);

@@ -1,5 +1,6 @@
 #include <map>
 #include <random>
+#include <ranges>
 #include <ringmux/protocols/redis.hpp>
 
 #include "checks.hpp"
@@ -71,7 +72,7 @@ TEST_CASE("a command is made of strings, numbers and containers") {
 }
 
 TEST_CASE("contiguous bytes are one word") {
-  const bytes expected = command("SET", "ab").encoded();
+  const std::string expected(command("SET", "ab").encoded());
   CHECK(command("SET", std::vector<std::uint8_t>{'a', 'b'}).encoded() == expected);
   CHECK(command("SET", std::vector<char>{'a', 'b'}).encoded() == expected);
   CHECK(command("SET", std::array{std::byte{'a'}, std::byte{'b'}}).encoded() == expected);
@@ -203,17 +204,46 @@ TEST_CASE("a confirmation counts only while its own command is unanswered") {
     CHECK_FALSE(is_push("-NOPERM\r\n"));
     give({"EXEC"});
   }
-  SUBCASE("not for another channel") {
+  SUBCASE("not while an earlier command's reply is due") {
     give({"EXEC"});
-    give({"SUBSCRIBE", "b"});
+    give({"SUBSCRIBE", "a"});
   }
-  SUBCASE("even if an earlier request never left") {
-    give({"GET", "a"});
+  SUBCASE("but at once when it is next") {
     give({"subscribe", "a"});
     subscribed = true;
   }
   CHECK_FALSE(is_push(confirmation));
   CHECK(is_push(message) == subscribed);
+}
+
+TEST_CASE("a confirmation is known by its place, whichever commands were withdrawn") {
+  const std::string_view confirmation = "*3\r\n$9\r\nsubscribe\r\n$1\r\na\r\n:1\r\n";
+  const std::string_view message = "*3\r\n$7\r\nmessage\r\n$1\r\na\r\n$1\r\nb\r\n";
+  std::mt19937 random(5);
+  for (int round = 0; round < 500; ++round) {
+    redis protocol;
+    std::map<std::uint64_t, bool> subscribes;
+    for (std::uint64_t number = 0; number < 12; ++number) {
+      subscribes[number] = random() % 4 == 0;
+      protocol.on_request(command(subscribes[number] ? "SUBSCRIBE" : "INCRBYFLOAT", "a").encoded(), number);
+      if (const std::uint64_t other = random() % 16; subscribes.erase(other) != 0) protocol.on_withdrawn(other);
+    }
+    // Every reply looks like a confirmation, but only the real one subscribes.
+    for (const auto& [number, is_real] : subscribes) {
+      REQUIRE_FALSE(protocol.is_push(confirmation));
+      REQUIRE(redis(protocol).is_push(message) == is_real);
+      if (is_real) break;
+    }
+  }
+}
+
+TEST_CASE("commands of every length are encoded whole") {
+  for (const std::size_t size : std::views::iota(0U, 130U)) {
+    const std::string word(size * size, 'x');
+    const command long_one("SET", word.substr(0, size), word);
+    CHECK(protocol_harness<redis>().request_frame(command(long_one)) ==
+          fmt::format("*3\r\n$3\r\nSET\r\n${}\r\n{}\r\n${}\r\n{}\r\n", size, word.substr(0, size), word.size(), word));
+  }
 }
 
 TEST_SUITE_END();
@@ -348,6 +378,31 @@ TEST_CASE_FIXTURE(with_redis, "subscribing inside a transaction closes the conne
     ask<void>(client, "PUBLISH", "b", "news");
     CHECK(redis::message::parse(after.next(patience).get().value()).value().payload == "news");
   }
+}
+
+TEST_CASE_FIXTURE(with_redis, "cancelled commands and look-alike replies do not confuse a subscription") {
+  const pool<redis> client = connect({});
+  const auto scene = [&client]() -> task<> {
+    const lease<redis> own = (co_await client.lease()).value();
+    own.call(command("GET", "never sent")).cancel();
+    auto unsent = own.call(command("SUBSCRIBE", "b"));
+    auto fake = own.call(command("EVAL", "return {'subscribe', 'a', 1}", 0));
+    auto stored = own.call(command("EVAL", "return {'message', 'a', 'stored'}", 0));
+    auto real = own.call(command("SUBSCRIBE", "a"));
+    unsent.cancel();
+    CHECK_FALSE((co_await unsent).error().maybe_sent());
+    CHECK((co_await fake).value()[0].text() == "subscribe");
+    CHECK((co_await stored).value()[2].text() == "stored");
+    CHECK((co_await real).value()[2].integer() == 1);
+    (co_await client.call(command("PUBLISH", "a", "news"))).value();
+    CHECK(redis::message::parse((co_await own.next(patience)).value()).value().payload == "news");
+
+    const lease<redis> open = (co_await client.lease()).value();
+    (co_await open.call(command("MULTI"))).value();
+    open.call(command("EXEC")).cancel();
+    CHECK(failure_of(co_await open.call(command("SUBSCRIBE", "a"))) == Contains("outside MULTI"));
+  };
+  cores.spawn(scene()).get();
 }
 
 TEST_CASE_FIXTURE(with_redis, "messages come as pushes, and a refused subscription as an error") {

@@ -44,9 +44,9 @@ TEST_CASE("frames come out the same however the bytes are split, paused or lande
       rest.remove_prefix(count);
       cutter.feed(landing.empty() ? buffer : cutter.buffer(), {room.data(), count});
       while (rest.empty() || random() % 8 != 0) {
-        const auto frame = cutter.next();
-        if (!frame) break;
-        received.push_back(frame->keep());
+        const std::string_view frame = cutter.next();
+        if (frame.empty()) break;
+        received.push_back(bytes_access::keep(&cutter.source(), frame));
       }
       cutter.hold_rest();
     }
@@ -61,7 +61,7 @@ TEST_CASE("a length field alone does not get the memory that it asks for") {
   frame_cutter cutter(protocol, frame_kind::reply, 1 << 30);
   const bytes header = std::string("\x30\0\0\0\0\0\0\1", 8);
   cutter.feed(header, header.view());
-  CHECK_FALSE(cutter.next());
+  CHECK(cutter.next().empty());
   cutter.hold_rest();
   CHECK(cutter.landing().size() <= 2 << 20);
 }

@@ -37,8 +37,9 @@ class pending_call : public timer, public list_hook<pending_call> {
     return kind == operation_kind::call || kind == operation_kind::send;
   }
 
-  /// A request is either bound, or has its frame.
+  /// A request is either bound, and has a bond, or has its frame.
   [[nodiscard]] binding* bound() noexcept { return is_bound_ ? &place_.bound : nullptr; }
+  [[nodiscard]] binding& bond() noexcept { return place_.bound; }
   [[nodiscard]] bytes& frame() noexcept { return place_.unbound.frame; }
 
   void set_bound(const binding& to) noexcept {

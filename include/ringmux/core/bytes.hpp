@@ -43,22 +43,29 @@ std::string_view view_of_array(const Array& array) noexcept {
 // GCC pairs the size of long `bytes` with the storage of short ones, and warns about a read that cannot happen.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Warray-bounds"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wstringop-overread"
+#pragma GCC diagnostic ignored "-Wstringop-overflow"
+#endif
+
+template <std::size_t Width>
+[[gnu::always_inline]] inline void copy_ends(char* to, std::string_view from) noexcept {
+  std::memcpy(to, from.data(), Width);
+  std::memcpy(to + from.size() - Width, from.data() + from.size() - Width, Width);
+}
 
 /// Copies `from` to `to`. Most frames are short, and a call to memcpy would cost more than their copy.
-inline void copy_bytes(char* to, std::string_view from) noexcept {
+[[gnu::always_inline]] inline void copy_bytes(char* to, std::string_view from) noexcept {
   const std::size_t size = from.size();
-  const auto ends = [&]<std::size_t Width>() {
-    std::memcpy(to, from.data(), Width);
-    std::memcpy(to + size - Width, from.data() + size - Width, Width);
-  };
-  if (size > 32) {
+  if (size > 64) {
     std::memcpy(to, from.data(), size);
   } else if (size >= 16) {
-    ends.operator()<16>();
-  } else if (size >= 8) {
-    ends.operator()<8>();
-  } else {
-    for (std::size_t i = 0; i < size; ++i) to[i] = from[i];
+    size > 32 ? copy_ends<32>(to, from) : copy_ends<16>(to, from);
+  } else if (size >= 4) {
+    size >= 8 ? copy_ends<8>(to, from) : copy_ends<4>(to, from);
+  } else if (size > 0) {
+    copy_ends<1>(to, from);
+    to[size / 2] = from[size / 2];
   }
 }
 
@@ -75,14 +82,7 @@ class bytes {
 
   /// Copies a string, a string view or a literal.
   template <std::convertible_to<std::string_view> Text>
-  bytes(const Text& text) {
-    const std::string_view source = text;
-    if (source.size() <= inline_capacity) {
-      set_inline(source);
-    } else {
-      std::memcpy(allocate(source.size()), source.data(), source.size());
-    }
-  }
+  bytes(const Text& text) : bytes(nullptr, text) {}
 
   /// Copies a vector, an array or a span of one-byte elements.
   template <detail::byte_array Array>
@@ -125,7 +125,7 @@ class bytes {
   /// Like `substr`. A large part shares the memory; a small one is copied, so that it cannot pin more than four
   /// times its size.
   [[nodiscard]] bytes slice(std::size_t offset, std::size_t count = std::string_view::npos) const {
-    return keep(view().substr(offset, count));
+    return {this, view().substr(offset, count)};
   }
 
   friend bool operator==(const bytes& left, const bytes& right) noexcept { return left.view() == right.view(); }
@@ -198,12 +198,16 @@ class bytes {
     tail_ = as_stored(contents.size() | (shared_tag << tag_shift));
   }
 
-  [[nodiscard]] bytes keep(std::string_view part) const {
-    if (part.size() < smallest_shared_slice || part.size() < owner()->capacity / 4) return part;
-    return share(part);
+  /// `part` lies within `whole`, if there is one.
+  [[gnu::always_inline]] bytes(const bytes* whole, std::string_view part) {
+    if (part.size() <= inline_capacity) {
+      set_inline(part);
+    } else {
+      set_long_part(whole, part);
+    }
   }
 
-  [[nodiscard]] bytes share(std::string_view part) const noexcept;
+  void set_long_part(const bytes* whole, std::string_view part);
   char* allocate(std::size_t size);
   static void release(block* owner) noexcept;
 
@@ -231,8 +235,10 @@ struct bytes_access {
     return !target.is_shared() || target.owner()->references.load(std::memory_order_acquire) == 1;
   }
 
-  /// `part` must lie within `whole`.
-  [[nodiscard]] static bytes keep(const bytes& whole, std::string_view part) { return whole.keep(part); }
+  /// `part` must lie within `whole`, if there is one.
+  [[nodiscard, gnu::always_inline]] static bytes keep(const bytes* whole, std::string_view part) {
+    return {whole, part};
+  }
 };
 
 }  // namespace detail

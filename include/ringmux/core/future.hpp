@@ -178,19 +178,20 @@ class future<T>::awaiter final : detail::task_wait {
 
   [[nodiscard]] bool await_ready() const noexcept { return false; }
 
-  template <class Promise>
-  bool await_suspend(std::coroutine_handle<Promise> waiting) {
+  template <detail::ringmux_promise Promise>
+  [[gnu::always_inline]] bool await_suspend(std::coroutine_handle<Promise> waiting) {
+    static_assert(is_inline, "a ringmux::task always continues on its own core: await the future without via()");
+    detail::task_root& root = waiting.promise().root();
+    return (future_.valid() && begin_locally(*future_.state_, root, waiting)) || begin_otherwise(root, waiting);
+  }
+
+  bool await_suspend(std::coroutine_handle<> waiting) {
     detail::future_state& state = future_.checked();
-    if constexpr (detail::ringmux_promise<Promise>) {
-      static_assert(is_inline, "a ringmux::task always continues on its own core: await the future without via()");
-      return begin(state, waiting.promise().root(), waiting);
-    } else {
-      outside_ = std::make_unique<outside>(waiting, std::move(runner_)).release();
-      if (state.subscribe(*outside_)) return true;
-      if (is_inline && (detail::current_scheduler == nullptr || detail::current_scheduler->spend())) return false;
-      outside_->notify(is_inline ? detail::wake::later : detail::wake::now);
-      return true;
-    }
+    outside_ = std::make_unique<outside>(waiting, std::move(runner_)).release();
+    if (state.subscribe(*outside_)) return true;
+    if (is_inline && (detail::current_scheduler == nullptr || detail::current_scheduler->spend())) return false;
+    outside_->notify(is_inline ? detail::wake::later : detail::wake::now);
+    return true;
   }
 
   T await_resume() { return future_.take(); }
@@ -209,6 +210,10 @@ class future<T>::awaiter final : detail::task_wait {
     std::coroutine_handle<> waiting_;
     Executor runner_;
   };
+
+  [[gnu::noinline]] bool begin_otherwise(detail::task_root& root, std::coroutine_handle<> waiting) {
+    return begin(future_.checked(), root, waiting);
+  }
 
   [[gnu::noinline]] void leave() noexcept {
     const std::unique_ptr<outside> waiting(outside_);

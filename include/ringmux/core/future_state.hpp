@@ -43,13 +43,15 @@ class future_state : public pooled {
 
   [[nodiscard]] scheduler* home() const noexcept { return home_; }
   [[nodiscard]] bool done() const noexcept { return slot_.load(std::memory_order_acquire) == mark_done; }
-  [[nodiscard]] bool is_local() const noexcept { return !shared_ && home_->is_current(); }
+  [[nodiscard, gnu::always_inline]] bool is_local() const noexcept { return !shared_ && home_->is_current(); }
   [[nodiscard]] bool needs_relay() const noexcept { return !shared_ && !home_->is_current() && !done(); }
 
   // For the consumer.
 
   /// Both return false if the state is done.
-  [[nodiscard]] bool subscribe(waiter& added) noexcept { return replace(mark_pending, mark(added)); }
+  [[nodiscard, gnu::always_inline]] bool subscribe(waiter& added) noexcept {
+    return replace(mark_pending, mark(added));
+  }
   [[nodiscard]] bool unsubscribe(waiter& removed) noexcept { return replace(mark(removed), mark_pending); }
 
   /// Asks the producer to end the work early.
@@ -92,7 +94,7 @@ class future_state : public pooled {
 
   /// A hold keeps a shared state alive for a message that refers to it.
   void hold() noexcept { holds_.fetch_add(1, std::memory_order_relaxed); }
-  void release() noexcept {
+  [[gnu::always_inline]] void release() noexcept {
     if (holds_.load(std::memory_order_acquire) == 1 || holds_.fetch_sub(1, std::memory_order_acq_rel) == 1)
       std::default_delete<future_state>()(this);
   }
@@ -112,7 +114,7 @@ class future_state : public pooled {
   static constexpr std::uintptr_t mark_dropped = 2;
   static std::uintptr_t mark(waiter& waiting) noexcept { return reinterpret_cast<std::uintptr_t>(&waiting); }
 
-  bool replace(std::uintptr_t expected, std::uintptr_t desired) noexcept {
+  [[gnu::always_inline]] bool replace(std::uintptr_t expected, std::uintptr_t desired) noexcept {
     if (slot_.load(std::memory_order_acquire) != expected) return false;
     if (shared_) return slot_.compare_exchange_strong(expected, desired, std::memory_order_acq_rel);
     slot_.store(desired, std::memory_order_relaxed);

@@ -13,19 +13,28 @@ class task_wait : waiter, resumer {
   task_wait(const task_wait&) = delete;
   task_wait& operator=(const task_wait&) = delete;
 
+  /// Suspends the task if the state is pending and local, as that of nearly every call is. Otherwise it does nothing.
+  [[gnu::always_inline]] bool begin_locally(future_state& state, task_root& root,
+                                            std::coroutine_handle<> waiting) noexcept {
+    if (!state.is_local() || !state.subscribe(*this)) [[unlikely]]
+      return false;
+    bind(root, waiting);
+    pending_ = &state;
+    return true;
+  }
+
   /// False if the task can go on at once.
   bool begin(future_state& state, task_root& root, std::coroutine_handle<> waiting) {
+    if (begin_locally(state, root, waiting)) return true;
     bind(root, waiting);
-    if (state.is_local() ? state.subscribe(*this) : subscribe_from_afar(state, root.home())) {
-      pending_ = &state;
-      return true;
-    }
-    return yield_if_due();
+    if (state.is_local() || !subscribe_from_afar(state, root.home())) return yield_if_due();
+    pending_ = &state;
+    return true;
   }
 
  protected:
   /// A task that is destroyed while it waits cancels what it was waiting for.
-  ~task_wait() {
+  [[gnu::always_inline]] ~task_wait() {
     if (pending_ != nullptr) [[unlikely]]
       abandon();
   }

@@ -1,7 +1,7 @@
 // Redis, in RESP2 or RESP3, for clients.
 #pragma once
 
-#include <list>
+#include <map>
 #include <ringmux/core/result.hpp>
 #include <ringmux/core/task.hpp>
 #include <ringmux/protocols/redis/command.hpp>
@@ -17,12 +17,14 @@ class handshake;
 
 namespace resp {
 
-/// Finds where each reply ends, looking at every byte at most once.
+/// Finds where each reply ends, in time that is linear however the bytes are split.
 class cutter {
  public:
   [[nodiscard]] cut cut_frame(std::string_view held);
 
  private:
+  [[nodiscard]] cut cut_elements(std::string_view held);
+
   std::size_t position_ = 0;  // of the first element that is not yet accounted for
   std::size_t searched_ = 0;  // its first line does not end before here
   std::uint64_t missing_ = 1;
@@ -32,29 +34,33 @@ class cutter {
 /// Tells pushes from replies. RESP2 has no mark for them, so that takes knowing whether the connection is subscribed.
 class subscriptions {
  public:
-  void on_request(std::string_view head);
+  void on_request(std::string_view head, std::uint64_t number) {
+    // Each command that subscribes has two words, and a name of 9 to 12 letters.
+    constexpr std::size_t size_at = 5;
+    if (head.size() > size_at && head[1] == '2' && (head[size_at] == '9' || head[size_at] == '1')) [[unlikely]]
+      return examine_request(head, number);
+    ++others_at_end_;
+  }
+  void on_withdrawn(std::uint64_t number) noexcept;
+
   /// Sees each frame once. Throws a `failure` if a transaction has queued a command that subscribes.
-  [[nodiscard]] bool is_push(std::string_view frame);
+  [[nodiscard]] bool is_push(std::string_view frame) {
+    if (to_channels_ || to_shard_channels_ || !asked_.empty() || frame.starts_with('>') || frame.starts_with('|'))
+        [[unlikely]]
+      return examine(frame);
+    others_at_end_ -= others_at_end_ > 0 ? 1 : 0;
+    return false;
+  }
 
  private:
-  /// A command that subscribes or unsubscribes, and may be unanswered.
-  struct request {
-    std::string name;
-    std::string channel_start;
-    std::size_t channel_size = 0;
-    /// The number of its reply. That comes sooner if an earlier request never left.
-    std::uint64_t due = 0;
-    bool in_transaction = false;
-    bool confirmed = false;
-  };
-
+  void examine_request(std::string_view head, std::uint64_t number);
   [[nodiscard]] bool examine(std::string_view frame);
-  [[nodiscard]] bool confirm(std::string_view kind, std::string_view channel) noexcept;
+  [[nodiscard]] bool is_push_given(std::string_view frame, bool confirmation_is_due);
 
-  std::list<request> asked_;
-  std::uint64_t requests_ = 0;
-  std::uint64_t replies_ = 0;
-  bool in_transaction_ = false;
+  /// The unanswered commands that subscribe or unsubscribe, by number. Each has the count of other unanswered commands
+  /// between the one before it and itself.
+  std::map<std::uint64_t, std::size_t> asked_;
+  std::size_t others_at_end_ = 0;
   bool to_channels_ = false;
   bool to_shard_channels_ = false;
 };
@@ -89,7 +95,8 @@ struct redis {
 
   [[nodiscard]] cut cut_frame(std::string_view held) { return state.cutter.cut_frame(held); }
   [[nodiscard]] bool is_push(std::string_view frame) { return state.subscriptions.is_push(frame); }
-  void on_request(std::string_view head) { state.subscriptions.on_request(head); }
+  void on_request(std::string_view head, std::uint64_t number) { state.subscriptions.on_request(head, number); }
+  void on_withdrawn(std::uint64_t number) noexcept { state.subscriptions.on_withdrawn(number); }
   [[nodiscard]] static bool is_answered(std::string_view /*head*/) noexcept { return true; }
 
   [[nodiscard]] bool wants_handshake() const noexcept;
@@ -115,21 +122,22 @@ struct redis {
     if constexpr (std::derived_from<Request, command>) {
       if (request.effect_on_connection() >= command::effect::breaks_order) [[unlikely]]
         refuse(request);
-      out.write(request.encoded());
+      request.command::write(out);
     }
   }
 
   template <std::derived_from<command> Request, class Reply = typename Request::reply>
   static result<Reply> decode_reply(reader& in, std::type_identity<Request> /*request*/) {
-    value reply = value::read(in);
-    if (reply.type() == type::error) [[unlikely]]
-      return error(errc::rejected, reply.text().view());
     if constexpr (std::same_as<Reply, value>) {
-      return reply;
-    } else if constexpr (std::is_void_v<Reply>) {
-      return {};
+      return value::read_reply(in);
     } else {
-      return reply.as<Reply>();
+      const result<value> reply = value::read_reply(in);
+      if (!reply) return reply.error();
+      if constexpr (std::is_void_v<Reply>) {
+        return {};
+      } else {
+        return reply->template as<Reply>();
+      }
     }
   }
 

@@ -72,6 +72,7 @@ class protocol_harness {
     const auto encode = [&](writer& out) {
       detail::encode_request(prototype_.protocol, out, request);
       client_.protocol().write_id(out.head(), id, detail::frame_kind::request);
+      client_.protocol().on_request({out.head().data(), out.head().size()}, requests_++);
     };
     return detail::encode_apart(encode, max_frame_size_);
   }
@@ -153,6 +154,7 @@ class protocol_harness {
 
   detail::format_of<P> prototype_;
   std::size_t max_frame_size_;
+  std::uint64_t requests_ = 0;
   detail::fed_end client_;
   detail::fed_end server_;
 };

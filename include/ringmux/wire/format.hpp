@@ -51,6 +51,10 @@ class format {
   [[nodiscard]] virtual frame_id read_id(std::string_view frame, frame_kind kind) = 0;
   virtual void write_id(std::span<char> head, std::uint64_t id, frame_kind kind) = 0;
 
+  /// Each request has a higher number than those before it that have not been withdrawn.
+  virtual void on_request(std::string_view head, std::uint64_t number) = 0;
+  virtual void on_withdrawn(std::uint64_t number) = 0;
+
   /// Whether the peer will answer this request although it was sent one-way.
   [[nodiscard]] virtual bool is_answered(std::string_view head) = 0;
 };
@@ -108,9 +112,14 @@ class format_of final : public format {
     } else if constexpr (declares_id<P>) {
       store_integer(&head[id_offset(kind)], P::id.width, P::id.order, id);
     }
-    if constexpr (watches_requests<P>) {
-      if (kind == frame_kind::request) protocol.on_request(std::string_view(head.data(), head.size()));
-    }
+  }
+
+  void on_request([[maybe_unused]] std::string_view head, [[maybe_unused]] std::uint64_t number) override {
+    if constexpr (watches_requests<P>) protocol.on_request(head, number);
+  }
+
+  void on_withdrawn([[maybe_unused]] std::uint64_t number) override {
+    if constexpr (watches_requests<P>) protocol.on_withdrawn(number);
   }
 
   [[nodiscard]] bool is_answered([[maybe_unused]] std::string_view head) override {

@@ -73,7 +73,10 @@ concept knows_answered = requires(P& protocol, std::string_view head) {
 };
 
 template <class P>
-concept watches_requests = requires(P& protocol, std::string_view head) { protocol.on_request(head); };
+concept watches_requests = requires(P& protocol, std::string_view head, std::uint64_t number) {
+  protocol.on_request(head, number);
+  protocol.on_withdrawn(number);
+};
 
 template <class P>
 concept encodes_errors = requires(P& protocol, writer& out, std::string_view request, const error& cause) {
@@ -89,11 +92,13 @@ struct protocol_traits {
   std::size_t body_offset = 0;
   std::size_t request_header = 1;  // the fewest bytes in a frame
   std::size_t reply_header = 1;
+  bool watches_requests = false;
 };
 
 template <class P>
 inline constexpr protocol_traits traits_of = [] {
   protocol_traits traits;
+  traits.watches_requests = watches_requests<P>;
   if constexpr (declares_matching<P>) traits.matching = P::matching;
   if constexpr (declares_ids<P>) traits.ids = P::ids;
   if constexpr (declares_send_id<P>) traits.send_id = std::optional<std::uint64_t>(P::send_id);
@@ -147,7 +152,7 @@ constexpr protocol_mistake first_misfit() noexcept {
   if ((requires { &P::read_id; } || requires { &P::write_id; }) && !handles_ids<P>) return bad_id_functions;
   if ((requires { &P::is_push; } && !knows_pushes<P>) || (requires { &P::is_answered; } && !knows_answered<P>))
     return bad_question;
-  if (requires { &P::on_request; } && !watches_requests<P>) return bad_on_request;
+  if ((requires { &P::on_request; } || requires { &P::on_withdrawn; }) && !watches_requests<P>) return bad_on_request;
   return requires { &P::encode_error; } && !encodes_errors<P> ? bad_encode_error : none;
 }
 
@@ -195,7 +200,10 @@ constexpr bool check_protocol() noexcept {
                 "a protocol that handles its ids needs both `std::uint64_t read_id(std::string_view frame)` and "
                 "`void write_id(std::span<char> head, std::uint64_t id)`");
   static_assert(found != bad_question, "a protocol's is_push and is_answered take a std::string_view and return bool");
-  static_assert(found != bad_on_request, "a protocol's on_request must be `void on_request(std::string_view head)`");
+  static_assert(
+      found != bad_on_request,
+      "a protocol that watches requests needs both `void on_request(std::string_view head, std::uint64_t number)` and "
+      "`void on_withdrawn(std::uint64_t number)`");
   static_assert(found != bad_encode_error,
                 "a protocol's error frame must come from "
                 "`void encode_error(ringmux::writer&, std::string_view request, const ringmux::error&)`");

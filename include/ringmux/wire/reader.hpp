@@ -14,7 +14,7 @@ struct frame_view {
   std::string_view data;
   const bytes* buffer;
 
-  [[nodiscard]] bytes keep() const { return bytes_access::keep(*buffer, data); }
+  [[nodiscard]] bytes keep() const { return bytes_access::keep(buffer, data); }
 };
 
 }  // namespace detail
@@ -39,7 +39,7 @@ class reader {
   [[nodiscard]] std::string_view peek() const noexcept { return rest_; }
 
   /// The view is valid only while the codec runs.
-  std::string_view read_view(std::size_t count) {
+  [[gnu::always_inline]] std::string_view read_view(std::size_t count) {
     if (count > rest_.size()) [[unlikely]]
       throw_too_short(count);
     const std::string_view taken(rest_.data(), count);
@@ -47,14 +47,13 @@ class reader {
     return taken;
   }
 
-  void skip(std::size_t count) { read_view(count); }
+  [[gnu::always_inline]] void skip(std::size_t count) { read_view(count); }
 
   /// These own their bytes. Large ones are not copied.
-  bytes read_bytes(std::size_t count) {
-    const std::string_view part = read_view(count);
-    return buffer_ != nullptr ? detail::bytes_access::keep(*buffer_, part) : bytes(part);
+  [[gnu::always_inline]] bytes read_bytes(std::size_t count) {
+    return detail::bytes_access::keep(buffer_, read_view(count));
   }
-  bytes read_rest() { return read_bytes(remaining()); }
+  [[gnu::always_inline]] bytes read_rest() { return read_bytes(remaining()); }
 
   /// An integer, an enum or an IEEE 754 number, from as many bytes as its type has.
   template <detail::wire_number T>

@@ -69,6 +69,9 @@ class writer {
   /// The frame's first bytes, up to 1,024 of them, to patch. Valid until the next write.
   [[nodiscard]] std::span<char> head() noexcept { return {buffer_.at(start_), std::min(size_, detail::head_limit)}; }
 
+  /// For ringmux's own use: where the frame starts in its connection's output.
+  [[nodiscard]] std::uint64_t position() const noexcept { return start_; }
+
   /// For ringmux's own use: keeps the frame.
   detail::frame_place finish() noexcept {
     finished_ = true;

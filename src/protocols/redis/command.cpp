@@ -88,12 +88,24 @@ bool has_block_option(std::string_view rest) noexcept {
 
 }  // namespace
 
+char* command::make_long(std::size_t size) {
+  long_ = bytes::build(size, [](std::span<char>) {});
+  return detail::bytes_access::writable(long_);
+}
+
+char* command::put_long_number(char* at, std::size_t number) noexcept {
+  return std::to_chars(at, at + line_size(number), number).ptr;
+}
+
+bool command::may_have_effect(std::string_view name) noexcept {
+  return !name.empty() && (signatures[letter(name.front())] & signature(name)) != 0;
+}
+
 command::effect command::effect_of(std::string_view start) noexcept {
   const std::size_t words = take_count(start, '*').value_or(0);
   if (words == 0) return breaks_order;  // Redis does not answer an empty command
   const std::string_view name = take_word(start);
-  if (name.empty() || (signatures[letter(name.front())] & signature(name)) == 0) [[likely]]
-    return none;
+  if (!may_have_effect(name)) return none;
   std::string_view after = start;
   const std::string_view second = take_word(after);
   for (const rule& each : rules) {

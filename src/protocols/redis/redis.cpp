@@ -7,7 +7,7 @@ namespace ringmux {
 namespace {
 
 struct opening_hello : redis::command {
-  explicit opening_hello(int version) : command("HELLO", version) { allow_in_handshake(); }
+  opening_hello() : command("HELLO", "3") { allow_in_handshake(); }
 };
 
 std::vector<redis::command> opening_commands(const redis& settings) {
@@ -20,7 +20,7 @@ std::vector<redis::command> opening_commands(const redis& settings) {
   } else if (!settings.password.empty()) {
     commands.emplace_back("AUTH", settings.password);
   }
-  if (settings.version == 3) commands.push_back(opening_hello(3));
+  if (settings.version == 3) commands.push_back(opening_hello());
   if (!settings.client_name.empty()) commands.emplace_back("CLIENT", "SETNAME", settings.client_name);
   if (settings.database != 0) commands.emplace_back("SELECT", settings.database);
   return commands;
@@ -45,7 +45,7 @@ task<> redis::handshake(ringmux::handshake<redis>& link) const {
 }
 
 void redis::refuse(const command& request) {
-  std::string_view rest = request.encoded().view();
+  std::string_view rest = request.encoded();
   resp::take_count(rest, '*');
   const std::string_view name = resp::take_word(rest);
   if (name.empty()) throw failure(errc::failed, "a Redis command needs a name");

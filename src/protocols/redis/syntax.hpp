@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <ringmux/core/error.hpp>
@@ -10,35 +11,27 @@
 namespace ringmux::resp {
 
 [[noreturn]] void throw_malformed(std::string_view why);
+[[noreturn]] void throw_cut_short();
 
 /// How an element goes on after its mark.
-enum class shape : std::uint8_t { line, blob, list, pairs, attributes };
+enum class shape : std::uint8_t { unknown, line, blob, list, pairs, attributes };
 
-inline shape shape_of(char mark) {
-  switch (mark) {
-    case '+':
-    case '-':
-    case ':':
-    case ',':
-    case '#':
-    case '(':
-    case '_':
-      return shape::line;
-    case '$':
-    case '!':
-    case '=':
-      return shape::blob;
-    case '*':
-    case '~':
-    case '>':
-      return shape::list;
-    case '%':
-      return shape::pairs;
-    case '|':
-      return shape::attributes;
-    default:
-      throw_malformed("an element begins with no known mark");
-  }
+[[gnu::always_inline]] inline shape shape_of(char mark) {
+  static constexpr auto shapes = [] {
+    std::array<shape, 256> table{};
+    const auto give = [&table](std::string_view marks, shape form) {
+      for (const char each : marks) table[static_cast<unsigned char>(each)] = form;
+    };
+    give("+-:,#(_", shape::line);
+    give("$!=", shape::blob);
+    give("*~>", shape::list);
+    give("%", shape::pairs);
+    give("|", shape::attributes);
+    return table;
+  }();
+  const shape form = shapes[static_cast<unsigned char>(mark)];
+  if (form == shape::unknown) throw_malformed("an element begins with no known mark");
+  return form;
 }
 
 /// The first '\n' from `from` on, or npos. Most lines are too short to be worth a call to memchr.
@@ -54,20 +47,37 @@ inline std::string_view line_between(std::string_view text, std::size_t start, s
   return {text.data() + start + 1, end - start - 2};
 }
 
-/// A count of bytes or of elements. Nothing for RESP2's null, which only strings and arrays have.
-inline std::optional<std::size_t> to_count(char mark, std::string_view line) {
-  constexpr std::size_t most_digits = 10;  // more than any frame can hold, and too few to overflow a sum
+/// The line that opens a string or an aggregate.
+struct count_line {
+  /// RESP2's null, which only strings and arrays have, is this count, so that `size_of_string` is zero.
+  static constexpr std::size_t null = std::size_t{0} - 2;
+
+  /// What follows the line, if it opens a string.
+  [[nodiscard]] std::size_t size_of_string() const noexcept { return count + 2; }
+
+  /// With its mark and its end; zero if it is cut short.
+  std::size_t size = 0;
+  /// Of bytes or of elements.
   std::size_t count = 0;
-  bool is_number = !line.empty() && line.size() <= most_digits;
-  for (const char digit : line) {
-    is_number &= digit >= '0' && digit <= '9';
-    count = (count * 10) + static_cast<std::size_t>(digit - '0');
+};
+
+inline constexpr std::size_t most_digits = 10;  // more than any frame can hold, and too few to overflow a sum
+
+/// For a line that is not a mark, digits and CR LF.
+count_line read_odd_count_line(std::string_view text);
+
+/// `text` begins with the mark.
+[[gnu::always_inline]] inline count_line read_count_line(std::string_view text) {
+  std::size_t count = 0;
+  for (std::size_t at = 1; at + 1 < text.size() && at <= most_digits + 1; ++at) {
+    const unsigned digit = static_cast<unsigned char>(text[at]) - unsigned{'0'};
+    if (digit > 9) {
+      if (at == 1 || text[at] != '\r' || text[at + 1] != '\n') break;
+      return {.size = at + 2, .count = count};
+    }
+    count = (count * 10) + digit;
   }
-  if (is_number) [[likely]]
-    return count;
-  if (line != "-1" || (mark != '$' && mark != '*'))
-    throw_malformed(line == "?" ? "streamed strings and aggregates are not supported" : "a count is not a number");
-  return std::nullopt;
+  return read_odd_count_line(text);
 }
 
 /// Takes the line "<mark><count>" off the front of what may be anything, or cut short.

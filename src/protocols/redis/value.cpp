@@ -35,34 +35,57 @@ Number require_number(std::string_view text) {
   return *number;
 }
 
-}  // namespace
+[[gnu::noinline]] void reject(result<value>& reply) { reply = error(errc::rejected, reply->text().view()); }
 
-void throw_malformed(std::string_view why) { throw failure(errc::bad_frame, fmt::format("this is not RESP: {}", why)); }
+}  // namespace
 
 class value::parser {
  public:
-  explicit parser(reader& in) noexcept : in_(in) {}
-
-  void read(value& into, std::size_t depth) {
-    for (;;) {
-      const std::string_view rest = in_.peek();
-      const std::size_t end = find_line_end(rest, 0);
-      if (end == std::string_view::npos) throw_malformed("it ends in the middle of a value");
-      const char mark = rest.front();
-      const shape form = shape_of(mark);
-      const std::string_view line = line_between(rest, 0, end);
-      in_.skip(end + 1);
-      if (form == shape::line) return read_line(into, mark, line);
-      const std::optional<std::size_t> count = to_count(mark, line);
-      if (!count) return;
-      if (form == shape::blob) return read_blob(into, mark, *count);
-      if (form != shape::attributes) return read_aggregate(into, mark, *count, depth);
-      value skipped;
-      read_aggregate(skipped, '%', *count, depth);
-    }
+  /// `into` must be new. A string, which most values are, is read with no further call.
+  [[gnu::always_inline]] void read(reader& in, value& into, std::size_t depth) {
+    const std::string_view rest = in.peek();
+    if (!rest.starts_with('$')) [[unlikely]]
+      return read_other(in, into, depth);
+    const std::size_t size = take_count_line(in);
+    if (size != count_line::null) read_blob(in, into, type::string, size);
   }
 
  private:
+  [[gnu::always_inline]] static std::size_t take_count_line(reader& in) {
+    const count_line head = read_count_line(in.peek());
+    if (head.size == 0) throw_cut_short();
+    in.skip(head.size);
+    return head.count;
+  }
+
+  static std::string_view take_line(reader& in) {
+    const std::string_view rest = in.peek();
+    const std::size_t end = find_line_end(rest, 0);
+    if (end == std::string_view::npos) throw_cut_short();
+    in.skip(end + 1);
+    return line_between(rest, 0, end);
+  }
+
+  [[gnu::noinline]] void read_other(reader& in, value& into, std::size_t depth) {
+    while (in.peek().starts_with('|')) {
+      value attributes;
+      read_aggregate(in, attributes, '%', take_count_line(in), depth);
+    }
+    if (in.at_end()) throw_cut_short();
+    const char mark = in.peek().front();
+    const shape form = shape_of(mark);
+    if (form == shape::line) return read_line(into, mark, take_line(in));
+    std::size_t count = take_count_line(in);
+    if (count == count_line::null) return;
+    if (form != shape::blob) return read_aggregate(in, into, mark, count, depth);
+    if (mark == '=') {
+      constexpr std::size_t prefix = 4;  // such as "txt:"
+      if (count < prefix || in.read_view(prefix).back() != ':') throw_malformed("a verbatim string names no format");
+      count -= prefix;
+    }
+    read_blob(in, into, mark == '!' ? type::error : type::string, count);
+  }
+
   static void read_line(value& into, char mark, std::string_view line) {
     if (mark == ':') {
       into.type_ = type::integer;
@@ -84,18 +107,14 @@ class value::parser {
     }
   }
 
-  void read_blob(value& into, char mark, std::size_t size) {
-    if (mark == '=') {
-      constexpr std::size_t prefix = 4;  // such as "txt:"
-      if (size < prefix || in_.read_view(prefix).back() != ':') throw_malformed("a verbatim string names no format");
-      size -= prefix;
-    }
-    into.type_ = mark == '!' ? type::error : type::string;
-    into.text_ = in_.read_bytes(size);
-    if (in_.read_view(2) != "\r\n") throw_malformed("a string is longer than its count");
+  [[gnu::always_inline]] static void read_blob(reader& in, value& into, resp::type kind, std::size_t size) {
+    into.type_ = kind;
+    into.text_ = in.read_bytes(size);
+    if (const std::string_view end = in.read_view(2); end[0] != '\r' || end[1] != '\n')
+      throw_malformed("a string is longer than its count");
   }
 
-  void read_aggregate(value& into, char mark, std::size_t count, std::size_t depth) {
+  void read_aggregate(reader& in, value& into, char mark, std::size_t count, std::size_t depth) {
     constexpr std::size_t smallest_element = 3;
     if (mark == '>' && depth > 0) throw_malformed("a push is inside another value");
     if (mark == '%') count *= 2;
@@ -104,20 +123,30 @@ class value::parser {
     elements_ += count;
     if (elements_ > max_elements)
       throw failure(errc::bad_frame, fmt::format("a Redis value has more than {} elements", max_elements));
-    if (count > in_.remaining() / smallest_element) throw_malformed("it ends in the middle of a value");
+    if (count > in.remaining() / smallest_element) throw_cut_short();
     into.type_ = mark == '*' ? type::array : mark == '%' ? type::map : mark == '~' ? type::set : type::push;
-    into.elements_.resize(count);
-    for (value& element : into.elements_) read(element, depth + 1);
+    if (count == 0) return;
+    auto elements = std::make_shared<value[]>(count);
+    for (value& element : std::span(elements.get(), count)) read(in, element, depth + 1);
+    into.elements_ = std::move(elements);
+    into.number_ = static_cast<std::int64_t>(count);
   }
 
-  reader& in_;
   std::size_t elements_ = 0;
 };
 
 value value::read(reader& in) {
   value whole;
-  parser(in).read(whole, 0);
+  parser().read(in, whole, 0);
   return whole;
+}
+
+result<value> value::read_reply(reader& in) {
+  result<value> reply = value();
+  parser().read(in, *reply, 0);
+  if (reply->type_ == type::error) [[unlikely]]
+    reject(reply);
+  return reply;
 }
 
 value value::parse(const bytes& frame) {
@@ -125,6 +154,11 @@ value value::parse(const bytes& frame) {
   value whole = read(in);
   if (!in.at_end()) throw_malformed("more follows the value");
   return whole;
+}
+
+bool value::operator==(const value& other) const {
+  return type_ == other.type_ && number_ == other.number_ && text_ == other.text_ &&
+         (type_ < type::array || std::ranges::equal(elements(), other.elements()));
 }
 
 void value::refuse(std::string_view wanted) const {
@@ -159,14 +193,14 @@ bool value::boolean() const {
 const value& value::operator[](std::size_t index) const {
   if (index >= elements().size())
     throw failure(errc::bad_frame,
-                  fmt::format("the Redis value has {} elements, and so none at index {}", elements_.size(), index));
-  return elements_[index];
+                  fmt::format("the Redis value has {} elements, and so none at index {}", number_, index));
+  return elements()[index];
 }
 
 std::optional<message> message::parse(const bytes& push) {
   const value whole = value::parse(push);
   if (whole.type() < type::array) return std::nullopt;
-  const std::vector<value>& parts = whole.elements();
+  const std::span<const value> parts = whole.elements();
   if (parts.size() < 3 || !std::ranges::all_of(parts, [](const value& part) { return part.type() == type::string; }))
     return std::nullopt;
   const bytes& kind = parts[0].text();

@@ -68,10 +68,17 @@ ringmux::task<> caller(const ringmux::pool<Protocol>& pool, meter& tally) {
   }
 }
 
-template <class Protocol, auto MakeRequest>
+/// `Frugal` is how the other clients work: on one connection, and asleep while they wait.
+template <class Protocol, auto MakeRequest, bool Frugal = false>
 void with_ringmux(int port, meter& tally) {
-  ringmux::run({.cores = 1}, [&]() -> ringmux::task<> {
-    const ringmux::pool<Protocol> pool(fmt::format("127.0.0.1:{}", port));
+  ringmux::runtime_options runtime{.cores = 1};
+  ringmux::pool_options options;
+  if (Frugal) {
+    runtime.spin = {};
+    options.channels = 1;
+  }
+  ringmux::run(runtime, [&]() -> ringmux::task<> {
+    const ringmux::pool<Protocol> pool(fmt::format("127.0.0.1:{}", port), options);
     ringmux::scope callers;
     for (int i = 0; i < in_flight; ++i) callers.spawn(caller<Protocol, MakeRequest>(pool, tally));
     co_await callers.join();
@@ -145,8 +152,10 @@ int main(int count, char** words) {
       {"seq", {with_ringmux<ringmux::seq, body>, 10'000'000}},
       {"declared", {with_ringmux<declared, body>, 10'000'000}},
       {"redis", {with_ringmux<ringmux::redis, redis_echo>, 2'000'000}},
+      {"redis-frugal", {with_ringmux<ringmux::redis, redis_echo, true>, 2'000'000}},
       {"hiredis", {with_hiredis, 2'000'000}},
       {"thrift", {with_ringmux<ringmux::thrift::binary, thrift_echo>, 200'000}},
+      {"thrift-frugal", {with_ringmux<ringmux::thrift::binary, thrift_echo, true>, 200'000}},
       {"libthrift", {with_libthrift, 200'000}}};
   if (count == 3 && std::string_view(words[1]) == "serve-thrift") {
     ringmux::run({.cores = 1}, serve_thrift(std::stoi(words[2])));

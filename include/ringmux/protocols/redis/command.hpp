@@ -5,7 +5,7 @@
 #include <charconv>
 #include <concepts>
 #include <cstddef>
-#include <ringmux/core/bytes.hpp>
+#include <ringmux/wire/writer.hpp>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -34,9 +34,21 @@ class command {
   /// `command("HSET", key, fields_and_values)`. Contiguous bytes, as in a `std::vector<std::uint8_t>`, are one word.
   template <class... Words>
     requires(sizeof...(Words) > 0 && (!std::derived_from<Words, command> && ...))
-  explicit command(const Words&... words) : encoded_(encode(words...)), effect_(effect_of(encoded_.view())) {}
+  [[gnu::always_inline]] explicit command(const Words&... words) {
+    encode(words...);
+  }
 
-  [[nodiscard]] const bytes& encoded() const noexcept { return encoded_; }
+  /// Valid as long as this object.
+  [[nodiscard]] std::string_view encoded() const noexcept {
+    return short_size_ != 0 ? std::string_view(short_.data(), short_size_) : long_.view();
+  }
+
+  /// A large command is sent from where it is.
+  void write(writer& out) const {
+    if (short_size_ == 0) return out.write(long_);
+    out.write(encoded());
+  }
+
   [[nodiscard]] effect effect_on_connection() const noexcept { return effect_; }
 
   /// `start` is an encoded command, or its first bytes.
@@ -47,28 +59,69 @@ class command {
   void allow_in_handshake() noexcept { effect_ = effect::changes_state; }
 
  private:
-  template <class... Words>
-  static bytes encode(const Words&... words) {
+  struct extent {
+    [[gnu::always_inline]] void operator()(std::string_view word) noexcept {
+      if (++count == 1) is_suspect = may_have_effect(word);
+      size += line_size(word.size()) + word.size() + 2;
+    }
+
     std::size_t count = 0;
     std::size_t size = 0;
-    const auto measure = [&](std::string_view word) {
-      ++count;
-      size += line_size(word.size()) + word.size() + 2;
-    };
-    (for_each_word(words, measure), ...);
-    return bytes::build(line_size(count) + size, [&](std::span<char> room) {
-      char* next = put_line(room.data(), '*', count);
-      const auto put = [&next](std::string_view word) {
-        next = put_line(next, '$', word.size());
-        detail::copy_bytes(next, word);
-        next = put_line_end(next + word.size());
-      };
-      (for_each_word(words, put), ...);
-    });
+    bool is_suspect = true;
+  };
+
+  struct pen {
+    [[gnu::always_inline]] void operator()(std::string_view word) noexcept {
+      put_line('$', word.size());
+      detail::copy_bytes(next, word);
+      next += word.size();
+      put_line_end();
+    }
+
+    [[gnu::always_inline]] void put_line(char mark, std::size_t number) noexcept {
+      *next++ = mark;
+      if (number >= 100) {
+        next = put_long_number(next, number);
+      } else {
+        if (number >= 10) *next++ = static_cast<char>('0' + (number / 10));
+        *next++ = static_cast<char>('0' + (number % 10));
+      }
+      put_line_end();
+    }
+
+    [[gnu::always_inline]] void put_line_end() noexcept {
+      std::memcpy(next, "\r\n", 2);
+      next += 2;
+    }
+
+    char* next;
+  };
+
+  /// It is all inlined, so that what the words' literals decide is worked out by the compiler.
+  template <class... Words>
+  [[gnu::always_inline]] void encode(const Words&... words) {
+    extent whole;
+    (for_each_word(words, whole), ...);
+    pen out{make_room(line_size(whole.count) + whole.size)};
+    out.put_line('*', whole.count);
+    (for_each_word(words, out), ...);
+    if (whole.is_suspect) effect_ = effect_of(encoded());
   }
 
+  [[gnu::always_inline]] char* make_room(std::size_t size) {
+    if (size > short_.size()) return make_long(size);
+    short_size_ = static_cast<std::uint32_t>(size);
+    return short_.data();
+  }
+
+  char* make_long(std::size_t size);
+  static char* put_long_number(char* at, std::size_t number) noexcept;
+
+  /// False for nearly every ordinary command, at a glance.
+  [[nodiscard]] static bool may_have_effect(std::string_view name) noexcept;
+
   template <class Word, class Visit>
-  static void for_each_word(const Word& word, const Visit& visit) {
+  [[gnu::always_inline]] static void for_each_word(const Word& word, Visit& visit) {
     if constexpr (std::convertible_to<const Word&, std::string_view>) {
       visit(std::string_view(word));
     } else if constexpr (std::same_as<Word, bytes>) {
@@ -89,27 +142,16 @@ class command {
     }
   }
 
-  static constexpr std::size_t line_size(std::size_t number) noexcept {
-    std::size_t size = 4;
-    for (; number >= 10; number /= 10) ++size;
+  [[gnu::always_inline]] static constexpr std::size_t line_size(std::size_t number) noexcept {
+    std::size_t size = number < 10 ? 4 : 5;
+    for (; number >= 100; number /= 10) ++size;
     return size;
   }
 
-  static char* put_line(char* at, char mark, std::size_t number) noexcept {
-    char* const end = at + line_size(number) - 2;
-    *at = mark;
-    for (char* digit = end - 1; digit != at; --digit, number /= 10) *digit = static_cast<char>('0' + (number % 10));
-    return put_line_end(end);
-  }
-
-  static char* put_line_end(char* at) noexcept {
-    at[0] = '\r';
-    at[1] = '\n';
-    return at + 2;
-  }
-
-  bytes encoded_;
-  effect effect_;
+  bytes long_;
+  std::array<char, 96> short_;
+  std::uint32_t short_size_ = 0;
+  effect effect_ = effect::none;
 };
 
 /// A command whose reply comes as `value::as<Reply>()`; with `void`, only whether it succeeded.

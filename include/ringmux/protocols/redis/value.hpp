@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
-#include <ringmux/core/error.hpp>
+#include <ringmux/core/result.hpp>
 #include <ringmux/wire/reader.hpp>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,13 +19,16 @@ inline constexpr std::size_t max_elements = std::size_t{1} << 23;
 
 enum class type : std::uint8_t { null, string, error, integer, real, boolean, big_number, array, map, set, push };
 
-/// Owns its contents. Asking for what it is not throws a `failure` of kind `bad_frame`, or, if it is an error, of kind
-/// `rejected` with the server's words. Attributes are skipped.
+/// Owns its contents, and is cheap to copy. Asking for what it is not throws a `failure` of kind `bad_frame`, or, if it
+/// is an error, of kind `rejected` with the server's words. Attributes are skipped.
 class value {
  public:
   /// These two throw a `failure` of kind `bad_frame`. `parse` is for what `next` gives.
   [[nodiscard]] static value read(reader& in);
   [[nodiscard]] static value parse(const bytes& frame);
+
+  /// Like `read`, but an error of the server's is a `rejected` result.
+  [[nodiscard]] static result<value> read_reply(reader& in);
 
   [[nodiscard]] resp::type type() const noexcept { return type_; }
   [[nodiscard]] bool is_null() const noexcept { return type_ == type::null; }
@@ -41,9 +46,9 @@ class value {
   [[nodiscard]] bool boolean() const;
 
   /// Of an array, a set or a push. A map's keys and values alternate, as in RESP2.
-  [[nodiscard]] const std::vector<value>& elements() const {
+  [[nodiscard]] std::span<const value> elements() const {
     if (type_ < type::array) refuse("an array");
-    return elements_;
+    return {elements_.get(), static_cast<std::size_t>(number_)};
   }
   [[nodiscard]] const value& operator[](std::size_t index) const;
 
@@ -52,7 +57,7 @@ class value {
   template <class T>
   [[nodiscard]] T as() const;
 
-  friend bool operator==(const value&, const value&) = default;
+  bool operator==(const value& other) const;
 
  private:
   class parser;
@@ -63,9 +68,9 @@ class value {
   [[nodiscard]] std::vector<T> as_vector() const;
 
   resp::type type_ = type::null;
-  std::int64_t number_ = 0;  // for a real, its bits
+  std::int64_t number_ = 0;  // for a real, its bits; for an aggregate, its size
   bytes text_;
-  std::vector<value> elements_;
+  std::shared_ptr<const value[]> elements_;
 };
 
 /// What was published to a channel.
@@ -108,7 +113,7 @@ T value::as() const {
 template <class T>
 std::vector<T> value::as_vector() const {
   std::vector<T> all;
-  const std::vector<value>& each = elements();
+  const std::span<const value> each = elements();
   if constexpr (detail::is_a<T, std::pair>) {
     // RESP2 flattens pairs; RESP3 does so only in maps.
     const bool nested = type_ != type::map && !each.empty() && each.front().type_ == type::array;
