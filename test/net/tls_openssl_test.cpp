@@ -43,7 +43,10 @@ struct with_openssl : with_runtime {
                           "-verify_return_error -verify_ip 127.0.0.1 -servername localhost {}",
                           tool, port_of(server.address()), options),
               "s_client.log"));
-    return fmt::format("{}status {}", contents(files.file("s_client.log")), status).c_str();
+    std::string printed = contents(files.file("s_client.log"));
+    // Newer versions say this even when told to be quiet.
+    if (printed.starts_with("Connecting to ")) printed.erase(0, printed.find('\n') + 1);
+    return fmt::format("{}status {}", printed, status).c_str();
   }
 
   [[nodiscard]] ringmux::server answer_once(const tls& settings) const {

@@ -152,9 +152,10 @@ TEST_CASE_FIXTURE(with_certificates, "an idle connection holds no record buffers
     }
     return (heap_in_use() - before) / (2 * count);
   };
-  // OpenSSL 3.0 needs 27 KiB, and one record buffer would be 17 KiB more. Under a sanitizer, malloc counts nothing.
+  // OpenSSL 3.0 needs 27 KiB and 3.6 needs 37, and one record buffer would be 17 KiB more. Under a sanitizer, malloc
+  // counts nothing.
   const std::int64_t added = bytes_per_end(serving("server"), trusting()) - bytes_per_end({}, {});
-  CHECK(added < 36 * 1024);
+  CHECK(added < 42 * 1024);
 }
 
 TEST_CASE_FIXTURE(with_certificates, "in the simulation, TLS survives split writes, full buffers and resets") {
