@@ -90,7 +90,7 @@ bool has_block_option(std::string_view rest) noexcept {
 
 char* command::make_long(std::size_t size) {
   long_ = bytes::build(size, [](std::span<char>) {});
-  return detail::bytes_access::writable(long_);
+  return const_cast<char*>(long_.data());  // nobody else has seen these bytes yet
 }
 
 char* command::put_long_number(char* at, std::size_t number) noexcept {
