@@ -1,5 +1,6 @@
 sources += files(
   'block_cache.cpp',
+  'block_depot.cpp',
   'bytes.cpp',
   'error.cpp',
   'event.cpp',

@@ -117,7 +117,7 @@ void reactor::sleep() noexcept {
   const time_point trim_at = cached_block_bytes() > idle_cache_limit ? driver_->now() + quiet_time : never;
   driver_->wait(std::min(timers_.next(), trim_at));
   jobs_->end_sleep();
-  if (trim_at != never && driver_->now() >= trim_at) reset_block_cache();
+  if (trim_at != never && driver_->now() >= trim_at) release_cached_blocks();
   driver_->poll();
 }
 

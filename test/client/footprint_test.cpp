@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <cstdlib>
+#include <latch>
 #include <thread>
 
 #include "support/observe.hpp"
@@ -13,10 +14,11 @@ using namespace support;
 namespace {
 
 constinit thread_local std::size_t allocations = 0;
+constinit thread_local std::size_t allocated_bytes = 0;
 
 /// Heap memory in use, with the allocator's overhead, and without what this thread keeps for reuse.
 std::size_t heap_in_use() {
-  ringmux::detail::reset_block_cache();
+  ringmux::detail::release_cached_blocks();
   const auto info = ::mallinfo2();
   return info.uordblks + info.hblkhd;
 }
@@ -39,12 +41,19 @@ task<> call_many(const ringmux::pool<seq>& pool, const std::string& body, int ca
   co_await scope.join();
 }
 
+std::vector<bytes> unwritten_frames(std::size_t count, std::size_t size) {
+  std::vector<bytes> frames(count);
+  for (bytes& frame : frames) frame = bytes::build(size, [](std::span<char>) {});
+  return frames;
+}
+
 task<bytes> echo_later(bytes request) { co_return request; }
 
 }  // namespace
 
 [[gnu::noinline]] void* operator new(std::size_t size) {
   ++allocations;
+  allocated_bytes += size;
   if (void* block = std::malloc(size)) return block;
   throw std::bad_alloc();
 }
@@ -68,6 +77,49 @@ TEST_CASE("a small call on a reactor allocates nothing, on the client or the ser
       }
     }
   });
+}
+
+TEST_CASE("large frames that another thread dropped are used again, without the heap") {
+  for (const std::size_t size : {70'000U, 5'000'000U}) {
+    CAPTURE(size);
+    std::vector<bytes> frames = unwritten_frames(40'000'000 / size, size);
+    std::latch dropped(1);
+    std::latch measured(1);
+    const std::jthread consumer([&] {
+      frames.clear();
+      dropped.count_down();
+      measured.wait();
+    });
+    dropped.wait();
+    const std::size_t before = allocated_bytes;
+    frames = unwritten_frames(20'000'000 / size, size);
+    CHECK(allocated_bytes - before < size);
+    measured.count_down();
+  }
+}
+
+TEST_CASE("what is kept for reuse is bounded, and is given back") {
+  const std::size_t before = heap_in_use();
+  for (const std::size_t size : {70'000U, 1'000'000U, 5'000'000U, 200'000'000U}) {
+    unwritten_frames(400'000'000 / size, size);
+    CHECK(ringmux::detail::cached_block_bytes() <= (std::size_t{144} << 20));
+  }
+  CHECK(heap_in_use() < before + 100'000);
+}
+
+TEST_CASE("a large push on its connection's core is not copied") {
+  const bytes body = std::string(4'000'000, 'x');
+  const ringmux::runtime runtime;
+  const auto server = ringmux::serve<seq>(runtime, any_port, [&](const bytes&, const ringmux::peer& to) {
+    ringmux::detail::release_cached_blocks();
+    const std::size_t before = allocated_bytes;
+    to.push(body);
+    return std::to_string(allocated_bytes - before);
+  });
+  const ringmux::channel<seq> link{runtime, server.address()};
+  CHECK(std::stoul(link.call("push").get()->str()) < 100'000);
+  const bool is_whole = *link.next().get() == body;
+  CHECK(is_whole);
 }
 
 TEST_CASE("a million calls that fail before they are sent leak nothing") {

@@ -135,7 +135,7 @@ TEST_CASE_FIXTURE(with_runtime, "a server stops reading from a client that does 
 
 TEST_CASE_FIXTURE(with_certificates, "an idle connection holds no record buffers") {
   const auto heap_in_use = [] {
-    ringmux::detail::reset_block_cache();
+    ringmux::detail::release_cached_blocks();
     return static_cast<std::int64_t>(::mallinfo2().uordblks);
   };
   const auto bytes_per_end = [&](const tls& server_side, const tls& client_side) {

@@ -40,19 +40,22 @@ struct block_cache {
 
 extern constinit thread_local block_cache local_blocks;
 
-/// Makes room in this thread's cache by emptying it. False if the thread is exiting and keeps nothing any more.
-bool reset_block_cache() noexcept;
+/// Gives all that is kept back to the heap: this thread's blocks, and the large ones that all threads share.
+void release_cached_blocks() noexcept;
 
-/// The bytes that this thread keeps for reuse.
+/// The bytes that `release_cached_blocks` would give back.
 std::size_t cached_block_bytes() noexcept;
 
+/// For when this thread's cache has no such block, or no room for it.
+[[nodiscard]] void* allocate_block_slowly(std::size_t size);
+void free_block_slowly(void* block, std::size_t size) noexcept;
+
 [[nodiscard]] inline void* allocate_block(std::size_t size) {
-  if (size > largest_cached_block) return ::operator new(size);
   const size_class kind = class_of(size);
   block_cache& cache = local_blocks;
+  if (size > largest_cached_block || cache.free[kind.index] == nullptr) [[unlikely]]
+    return allocate_block_slowly(size);
   block_cache::free_block* block = cache.free[kind.index];
-  if (block == nullptr) [[unlikely]]
-    return ::operator new(kind.size);
   cache.free[kind.index] = block->next;
   cache.room += kind.size;
   return block;
@@ -60,13 +63,11 @@ std::size_t cached_block_bytes() noexcept;
 
 /// Any thread may free any block. Under AddressSanitizer nothing is kept, so that a use after free is seen.
 inline void free_block(void* block, std::size_t size) noexcept {
+  if constexpr (address_sanitizer) return ::operator delete(block);
   const size_class kind = class_of(size);
   block_cache& cache = local_blocks;
-  if (address_sanitizer || size > largest_cached_block || (cache.room < kind.size && !reset_block_cache()))
-      [[unlikely]] {
-    ::operator delete(block);
-    return;
-  }
+  if (size > largest_cached_block || cache.room < kind.size) [[unlikely]]
+    return free_block_slowly(block, size);
   cache.free[kind.index] = ::new (block) block_cache::free_block{cache.free[kind.index]};
   cache.room -= kind.size;
 }

@@ -28,6 +28,9 @@
 
 namespace ringmux::detail {
 
+/// Objects that one thread makes for all cores are aligned to it, or neighbours would write to the same line.
+inline constexpr unsigned cache_line = 64;
+
 #ifdef RINGMUX_ADDRESS_SANITIZER
 inline constexpr bool address_sanitizer = true;
 #else
