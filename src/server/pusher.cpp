@@ -27,30 +27,27 @@ error pusher::closed() const {
   return {errc::disconnected, fmt::format("the connection from {} has closed", session_.address())};
 }
 
-bytes pusher::encode(frame_encoder body) const {
+void pusher::encode(writer& out, frame_encoder body) const {
   const format& prototype = *session_.settings().protocol;
-  return encode_apart(
-      [&](writer& out) {
-        out.write_zeros(prototype.traits().body_offset);
-        body(out);
-        prototype.seal(out.head(), out.size(), frame_kind::reply);
-      },
-      session_.settings().options.max_frame_size);
+  out.write_zeros(prototype.traits().body_offset);
+  body(out);
+  prototype.seal(out.head(), out.size(), frame_kind::reply);
 }
 
 future<result<>> pusher::push(frame_encoder body) {
   promise<result<>> done;
   future<result<>> outcome = done.get_future();
-  bytes frame;
-  try {
-    frame = encode(body);
-  } catch (...) {
-    done.set_value(push_encoding_error());
-    return outcome;
-  }
+  const auto whole_frame = [&](writer& out) { encode(out, body); };
   // An inline push goes behind those that are on their way from other threads.
   if (session_.may_write_here() && arriving_bytes_.load(std::memory_order_acquire) == 0) {
-    write(frame, std::move(done));
+    write(whole_frame, std::move(done));
+    return outcome;
+  }
+  bytes frame;
+  try {
+    frame = encode_apart(whole_frame, session_.settings().options.max_frame_size);
+  } catch (...) {
+    done.set_value(push_encoding_error());
     return outcome;
   }
   const std::size_t size = frame.size() + push_overhead;
@@ -62,19 +59,19 @@ future<result<>> pusher::push(frame_encoder body) {
   }
   session_.core().post_function(
       [this, kept = session_.shared_from_this(), frame = std::move(frame), size, done = std::move(done)]() mutable {
-        write(frame, std::move(done));
+        write([&frame](writer& out) { out.write(frame); }, std::move(done));
         arriving_bytes_.fetch_sub(size, std::memory_order_release);
       });
   return outcome;
 }
 
-void pusher::write(const bytes& frame, promise<result<>> done) noexcept {
+void pusher::write(frame_encoder frame, promise<result<>> done) noexcept {
   connection* const link = session_.link();
   if (link == nullptr || !link->takes_frames()) return done.set_value(closed().of_request(false));
   if (link->queued_bytes() + (push_overhead * awaiting_room_.size()) >= bound()) return done.set_value(overload());
   try {
     writer out(link->output(), link->max_frame_size());
-    out.write(frame);
+    session_.run_encoder(frame, out);
     if (const auto& id = link->protocol().traits().send_id)
       link->protocol().write_id(out.head(), *id, frame_kind::reply);
     link->post(out.finish());

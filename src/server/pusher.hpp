@@ -25,8 +25,8 @@ class pusher {
   void end_waits() noexcept;
 
  private:
-  [[nodiscard]] bytes encode(frame_encoder body) const;
-  void write(const bytes& frame, promise<result<>> done) noexcept;
+  void encode(writer& out, frame_encoder body) const;
+  void write(frame_encoder frame, promise<result<>> done) noexcept;
   [[nodiscard]] std::size_t bound() const noexcept;
   [[nodiscard]] error overload() const;
   [[nodiscard]] error closed() const;

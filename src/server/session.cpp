@@ -45,10 +45,7 @@ void session::reply(ticket request, frame_encoder encode) {
   if (order_ && !order_->is_due(request)) [[unlikely]]
     return order_->hold(request, encode_apart(encode, connection_->max_frame_size()));
   writer out(connection_->output(), connection_->max_frame_size());
-  {
-    const flag_guard guard(writing_);
-    encode(out);
-  }
+  run_encoder(encode, out);
   format_->write_id(out.head(), static_cast<std::uint64_t>(request), frame_kind::reply);
   connection_->post(out.finish());
   if (order_) advance_order();

@@ -57,13 +57,18 @@ class session final : public responder,
   /// Closes the connection at once. The session ends when its handlers have.
   void disconnect() noexcept;
 
-  // The rest is for its pusher, and all but `link` for any thread.
+  // The rest is for its pusher, and all but the last two for any thread.
 
   [[nodiscard]] scheduler& core() const noexcept { return core_; }
   [[nodiscard]] const server_settings& settings() const noexcept { return *settings_; }
 
-  /// False away from its core, and while a reply is being encoded.
+  /// False away from its core, and while a frame is being encoded.
   [[nodiscard]] bool may_write_here() const noexcept { return core_.is_current() && !writing_; }
+
+  void run_encoder(frame_encoder encode, writer& out) {
+    const flag_guard guard(writing_);
+    encode(out);
+  }
 
   /// Null once it has closed.
   [[nodiscard]] connection* link() const noexcept { return connection_.get(); }

@@ -75,7 +75,8 @@ bytes detail::encode_apart(frame_encoder encode, std::size_t limit) {
   output_buffer buffer;
   writer out(buffer, limit);
   encode(out);
-  return buffer.copy(out.finish());
+  const frame_place frame = out.finish();
+  return std::move(buffer).keep(frame);
 }
 
 }  // namespace ringmux

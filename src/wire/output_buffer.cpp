@@ -49,6 +49,11 @@ bytes output_buffer::copy(const frame_place& frame) {
   });
 }
 
+bytes output_buffer::keep(const frame_place& frame) && {
+  if (frame.copied < frame.size) return copy(frame);
+  return bytes_access::keep(&block_, {at(frame.position), frame.size});
+}
+
 void output_buffer::withdraw(const frame_place& frame) {
   const std::span<attachment> attached = attachments_in(frame.position, frame.position + frame.copied);
   for (attachment& each : attached) {

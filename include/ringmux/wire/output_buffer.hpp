@@ -49,6 +49,9 @@ class output_buffer {
   [[nodiscard]] bytes copy(const frame_place& frame);
   void withdraw(const frame_place& frame);
 
+  /// As `copy`, but a large frame may share the block, so nothing more may be written.
+  [[nodiscard]] bytes keep(const frame_place& frame) &&;
+
   /// Empties the buffer. `piece` gets what is to be sent, in order, and `owner` what keeps that alive.
   void take(function_ref<void(std::string_view)> piece, function_ref<void(bytes)> owner);
 
