@@ -16,7 +16,7 @@ class reactor_set;
 
 /// A turn runs the ready jobs, then the timers that are due, then sends what both have queued, then takes in what the
 /// driver has completed. Unless a member says otherwise, only this core may use it.
-class reactor final : public event_loop {
+class alignas(cache_line) reactor final : public event_loop {
  public:
   reactor(reactor_set& set, std::size_t index, duration spin);
 

@@ -14,7 +14,7 @@ namespace ringmux::detail {
 
 /// Unless a member says otherwise, only its core may use it. It is freed only after `stop`, from a job of its own, so
 /// user code that it calls may drop the server.
-class server_shard final : resident {
+class alignas(cache_line) server_shard final : resident {
  public:
   server_shard(reactor& core, std::shared_ptr<const server_settings> settings,
                std::unique_ptr<request_handler> handler);

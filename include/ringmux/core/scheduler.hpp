@@ -132,7 +132,7 @@ class scheduler {
   std::uint32_t wakes_owed_ = 0;
   scheduler* next_unused_ = nullptr;
 
-  alignas(64) mailbox<job> mail_;
+  alignas(cache_line) mailbox<job> mail_;
   mailbox<job> errands_;
   std::atomic<std::uint32_t> wakes_done_ = 0;
 };

@@ -46,7 +46,7 @@ class responder {
 };
 
 /// One core's copy of the user's handler.
-class request_handler {
+class alignas(cache_line) request_handler {
  public:
   virtual ~request_handler() = default;
   virtual void handle(responder& connection, ticket request, std::string_view frame, const bytes& buffer) noexcept = 0;
