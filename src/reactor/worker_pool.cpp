@@ -7,6 +7,7 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 namespace ringmux::detail {
 
@@ -20,16 +21,29 @@ struct worker_pool::state {
     pthread_setname_np(pthread_self(), "ringmux-worker");
     std::unique_lock lock(mutex);
     while (true) {
-      arrived.wait(lock, [this] { return stopping || !queue.empty(); });
+      while (!stopping && queue.empty()) {
+        ++sleeping;
+        arrived.wait(lock);
+        --sleeping;
+        summoned = false;
+      }
       job* next = queue.pop_front();
       if (next == nullptr) return;
       self.busy = true;
-      lock.unlock();
+      summon_one(lock);
       next->run();
       lock.lock();
       self.busy = false;
       --unfinished;
     }
+  }
+
+  /// Unlocks. One worker is woken at a time, and wakes the next before it starts if work is left. So no job waits
+  /// behind one that blocks, and a burst of short ones does not cost a wake-up each.
+  void summon_one(std::unique_lock<std::mutex>& lock) {
+    const bool needed = !queue.empty() && sleeping > 0 && !std::exchange(summoned, true);
+    lock.unlock();
+    if (needed) arrived.notify_one();
   }
 
   std::size_t most_threads = 0;
@@ -38,6 +52,8 @@ struct worker_pool::state {
   list<job> queue;
   std::deque<worker> workers;
   std::size_t unfinished = 0;
+  std::size_t sleeping = 0;
+  bool summoned = false;
   bool stopping = false;
 };
 
@@ -58,22 +74,20 @@ worker_pool::~worker_pool() {
 }
 
 void worker_pool::run(job& work) {
-  {
-    const std::scoped_lock lock(state_->mutex);
-    auto& workers = state_->workers;
-    if (state_->unfinished >= workers.size() && workers.size() < state_->most_threads) {
-      state::worker& added = workers.emplace_back();
-      try {
-        added.thread = std::thread([shared = state_, &added] { shared->work(added); });
-      } catch (const std::system_error&) {
-        workers.pop_back();
-        if (workers.empty()) throw;
-      }
+  std::unique_lock lock(state_->mutex);
+  auto& workers = state_->workers;
+  if (state_->unfinished >= workers.size() && workers.size() < state_->most_threads) {
+    state::worker& added = workers.emplace_back();
+    try {
+      added.thread = std::thread([shared = state_, &added] { shared->work(added); });
+    } catch (const std::system_error&) {
+      workers.pop_back();
+      if (workers.empty()) throw;
     }
-    state_->queue.push_back(work);
-    ++state_->unfinished;
   }
-  state_->arrived.notify_one();
+  state_->queue.push_back(work);
+  ++state_->unfinished;
+  state_->summon_one(lock);
 }
 
 }  // namespace ringmux::detail

@@ -137,6 +137,23 @@ TEST_CASE("blocking functions run side by side, off the reactor, and give their 
   });
 }
 
+TEST_CASE("a burst of blocking functions wakes as many sleeping workers as it needs") {
+  ringmux::run(one_core, []() -> task<> {
+    constexpr std::ptrdiff_t count = 20;
+    for (int round = 0; round < 50; ++round) {
+      std::latch all_running(count);
+      std::vector<task<std::thread::id>> burst(count);
+      for (auto& each : burst)
+        each = ringmux::blocking([&] {
+          all_running.arrive_and_wait();
+          return std::this_thread::get_id();
+        });
+      const auto threads = co_await ringmux::all(burst);
+      CHECK(std::set(threads.begin(), threads.end()).size() == count);
+    }
+  });
+}
+
 TEST_CASE("a cancelled task outlasts the blocking function that uses its variables") {
   ringmux::run(one_core, []() -> task<> {
     for (const bool drop : {false, true}) {
