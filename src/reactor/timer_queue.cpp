@@ -1,13 +1,12 @@
+#include <algorithm>
 #include <memory>
 #include <ringmux/reactor/timer_queue.hpp>
-#include <tuple>
-#include <utility>
 
 namespace ringmux::detail {
 
 timer_queue::~timer_queue() {
   while (!fresh_.empty()) dissolve(*fresh_.front());
-  while (!heap_.empty()) dissolve(*heap_.back());
+  while (!heap_.empty()) dissolve(*heap_.back().timers);
 }
 
 timer_queue::cohort& timer_queue::fresh_cohort(duration length) {
@@ -25,7 +24,8 @@ timer_queue::cohort& timer_queue::fresh_cohort(duration length) {
 void timer_queue::set_at(timer& added, time_point due, duration slack) {
   if (due == never) return;
   const time_point latest = later(due, slack);
-  if (last_set_at_ == nullptr || last_set_at_->due < due || last_set_at_->due > latest) {
+  const time_point shared = last_set_at_ != nullptr ? heap_[last_set_at_->heap_index].due : time_point::min();
+  if (last_set_at_ == nullptr || shared < due || shared > latest) {
     last_set_at_ = std::make_unique<cohort>().release();
     add_to_heap(*last_set_at_, latest);
   }
@@ -38,43 +38,47 @@ void timer_queue::stamp(time_point now) {
 
 void timer_queue::expire(time_point now) noexcept {
   while (next() <= now) {
-    timer& first = *heap_.front()->front();
+    timer& first = *heap_.front().timers->front();
     cancel(first);
     first.expire();
   }
 }
 
 void timer_queue::add_to_heap(cohort& added, time_point due) {
-  added.due = due;
   added.number = cohorts_stamped_++;
-  heap_.push_back(&added);
-  sift(added, heap_.size() - 1);
+  heap_.push_back({due, &added});
+  sift(heap_.back(), heap_.size() - 1);
 }
 
 void timer_queue::dissolve(cohort& emptied) noexcept {
   const std::unique_ptr<cohort> owner(&emptied);
   if (last_set_at_ == &emptied) last_set_at_ = nullptr;
   if (emptied.linked()) return;
-  cohort* last = heap_.back();
+  const heap_entry last = heap_.back();
   heap_.pop_back();
-  if (last != &emptied) sift(*last, emptied.heap_index);
+  if (last.timers != &emptied) sift(last, emptied.heap_index);
 }
 
-void timer_queue::sift(cohort& moved, std::size_t index) noexcept {
-  const auto before = [](const cohort& left, const cohort& right) {
-    return std::tie(left.due, left.number) < std::tie(right.due, right.number);
+void timer_queue::sift(heap_entry moved, std::size_t index) noexcept {
+  constexpr std::size_t children = 4;
+  const auto before = [](const heap_entry& left, const heap_entry& right) {
+    return left.due != right.due ? left.due < right.due : left.timers->number < right.timers->number;
   };
-  const auto move_here = [&](cohort& other) {
-    heap_[index] = &other;
-    index = std::exchange(other.heap_index, index);
+  const auto put_here = [&](const heap_entry& entry) {
+    heap_[index] = entry;
+    entry.timers->heap_index = index;
   };
-  while (index > 0 && before(moved, *heap_[(index - 1) / 2])) move_here(*heap_[(index - 1) / 2]);
-  for (std::size_t child = (2 * index) + 1; child < heap_.size(); child = (2 * index) + 1) {
-    if (child + 1 < heap_.size() && before(*heap_[child + 1], *heap_[child])) ++child;
-    if (before(moved, *heap_[child])) break;
-    move_here(*heap_[child]);
+  for (; index > 0 && before(moved, heap_[(index - 1) / children]); index = (index - 1) / children)
+    put_here(heap_[(index - 1) / children]);
+  for (std::size_t first = (children * index) + 1; first < heap_.size(); first = (children * index) + 1) {
+    std::size_t earliest = first;
+    for (std::size_t child = first + 1; child < std::min(first + children, heap_.size()); ++child)
+      earliest = before(heap_[child], heap_[earliest]) ? child : earliest;
+    if (before(moved, heap_[earliest])) break;
+    put_here(heap_[earliest]);
+    index = earliest;
   }
-  move_here(moved);
+  put_here(moved);
 }
 
 }  // namespace ringmux::detail

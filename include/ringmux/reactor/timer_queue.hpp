@@ -47,7 +47,7 @@ class timer_queue {
   void stamp(time_point now);
 
   /// When the first stamped timer is due, or `never`.
-  [[nodiscard]] time_point next() const noexcept { return heap_.empty() ? never : heap_.front()->due; }
+  [[nodiscard]] time_point next() const noexcept { return heap_.empty() ? never : heap_.front().due; }
 
   /// Expires, earliest first, the stamped timers that are due by `now`.
   void expire(time_point now) noexcept;
@@ -56,18 +56,23 @@ class timer_queue {
   /// Never empty. It is in `fresh_` until it is stamped, and then in `heap_`.
   struct cohort : list<timer>, list_hook<cohort>, pooled {
     duration length;
-    time_point due;
     std::uint64_t number = 0;  // breaks ties in the order of setting
     std::size_t heap_index = 0;
+  };
+
+  /// With the time beside the pointer, and four children to a parent, sifting through a large heap reads little memory.
+  struct heap_entry {
+    time_point due;
+    cohort* timers;
   };
 
   cohort& fresh_cohort(duration length);
   void add_to_heap(cohort& added, time_point due);
   void dissolve(cohort& emptied) noexcept;
-  void sift(cohort& moved, std::size_t index) noexcept;
+  void sift(heap_entry moved, std::size_t index) noexcept;
 
   list<cohort> fresh_;
-  std::vector<cohort*> heap_;
+  std::vector<heap_entry> heap_;
   cohort* last_set_at_ = nullptr;
   std::uint64_t cohorts_stamped_ = 0;
 };
