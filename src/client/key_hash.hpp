@@ -1,5 +1,6 @@
-// Rendezvous hashing: a key belongs to the endpoint with which it scores highest. Adding or removing an endpoint
-// moves only that endpoint's keys. Processes that share servers must agree on it, so it never changes.
+// Rendezvous hashing: a key is in one of a fixed number of slots, and a slot belongs to the endpoint with which it
+// scores highest. Adding or removing an endpoint moves only that endpoint's keys. Processes that share servers must
+// agree on it, so it never changes.
 #pragma once
 
 #include <cstdint>
@@ -21,6 +22,10 @@ constexpr std::uint64_t hash_of(std::string_view text) noexcept {
   return mixed(hash);
 }
 
-constexpr std::uint64_t score_of(std::uint64_t key, std::uint64_t endpoint) noexcept { return mixed(key ^ endpoint); }
+inline constexpr std::uint64_t key_slots = 65'536;
+
+constexpr std::uint64_t score_of(std::uint64_t key, std::uint64_t endpoint) noexcept {
+  return mixed(mixed(key % key_slots) ^ endpoint);
+}
 
 }  // namespace ringmux::detail

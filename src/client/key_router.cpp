@@ -5,14 +5,44 @@
 
 namespace ringmux::detail {
 
+namespace {
+
+/// The index of the member that scores highest among the eligible, or the number of members.
+template <class IsEligible>
+std::size_t best_member(std::span<const std::unique_ptr<endpoint>> members, std::uint64_t key, IsEligible is_eligible) {
+  std::size_t best = members.size();
+  std::uint64_t highest = 0;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const std::uint64_t score = score_of(key, members[i]->hash());
+    if (score < highest || !is_eligible(*members[i])) continue;
+    best = i;
+    highest = score;
+  }
+  return best;
+}
+
+}  // namespace
+
 /// Among the members that do not refuse; null if there is none.
 endpoint* key_router::owner_of(std::uint64_t key) noexcept {
+  constexpr std::size_t most_worth_scoring = 8;
   endpoints_.note_use();
-  endpoint* best = nullptr;
-  for (const auto& each : endpoints_.members())
-    if (each->refusal() == nullptr && (best == nullptr || score_of(key, each->hash()) > score_of(key, best->hash())))
-      best = each.get();
-  return best;
+  const auto members = endpoints_.members();
+  const auto accepts = [](const endpoint& each) { return each.refusal() == nullptr; };
+  if (members.size() > most_worth_scoring) {
+    if (first_choices_.empty()) first_choices_.resize(key_slots, not_worked_out);
+    std::uint32_t& choice = first_choices_[key % key_slots];
+    if (choice == not_worked_out)
+      choice = static_cast<std::uint32_t>(best_member(members, key, [](const endpoint&) { return true; }));
+    if (accepts(*members[choice])) return members[choice].get();
+  }
+  const std::size_t best = best_member(members, key, accepts);
+  return best < members.size() ? members[best].get() : nullptr;
+}
+
+shard_channel* key_router::choose(std::uint64_t key) noexcept {
+  endpoint* const owner = owner_of(key);
+  return owner != nullptr && owner->keyed().empty() ? owner->choose() : nullptr;
 }
 
 bool key_router::place(pending_call& call) noexcept {
@@ -34,6 +64,11 @@ void key_router::advance() noexcept {
       shard_.bind_encoded(*channel, *call);
     }
   });
+}
+
+void key_router::on_new_members() noexcept {
+  recall();
+  first_choices_.clear();
 }
 
 void key_router::recall() noexcept {

@@ -1,6 +1,9 @@
 // Takes calls that have a key to the endpoint that owns it.
 #pragma once
 
+#include <limits>
+#include <vector>
+
 #include "client/backlog.hpp"
 #include "client/endpoint_set.hpp"
 
@@ -13,6 +16,9 @@ class key_router {
   key_router(shard& owner, endpoint_set& endpoints, backlog& queued) noexcept
       : shard_(owner), endpoints_(endpoints), backlog_(queued) {}
 
+  /// A channel with room at the key's endpoint, or null if a call has to wait.
+  [[nodiscard]] shard_channel* choose(std::uint64_t key) noexcept;
+
   /// For a call in the backlog. False if no endpoint can have it.
   [[nodiscard]] bool place(pending_call& call) noexcept;
 
@@ -22,12 +28,17 @@ class key_router {
   /// Returns the placed calls to the front of the backlog, because their keys may have other owners now.
   void recall() noexcept;
 
+  void on_new_members() noexcept;
+
  private:
+  static constexpr std::uint32_t not_worked_out = std::numeric_limits<std::uint32_t>::max();
+
   [[nodiscard]] endpoint* owner_of(std::uint64_t key) noexcept;
 
   shard& shard_;
   endpoint_set& endpoints_;
   backlog& backlog_;
+  std::vector<std::uint32_t> first_choices_;  // the member that each slot belongs to, if there are many
   bool any_placed_ = false;
 };
 

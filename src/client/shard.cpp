@@ -36,7 +36,7 @@ void shard::reload_endpoints() noexcept {
 }
 
 void shard::on_new_members() noexcept {
-  keys_.recall();
+  keys_.on_new_members();
   balancer_.on_new_members();
 }
 
@@ -119,8 +119,10 @@ void shard::admit_request(pending_call& request, bool must_queue) noexcept {
   if (request.is_idempotent) repeater_.prepare(request);
   const bool has_key = request.extras && request.extras->key;
   const bool is_next = backlog_.empty() && !encoding_ && !must_queue;
-  if (shard_channel* channel = is_next && !has_key ? balancer_.choose() : nullptr)
-    return bind_encoded(*channel, request);
+  if (is_next) {
+    if (shard_channel* channel = has_key ? keys_.choose(*request.extras->key) : balancer_.choose())
+      return bind_encoded(*channel, request);
+  }
   if (fails_at_once(request)) return turn_away(request, *balancer_.refusal());
   backlog_.push_back(request);
   if (encoding_ || has_key || must_queue) advance_soon();

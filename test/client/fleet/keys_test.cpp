@@ -42,10 +42,39 @@ TEST_CASE("a key stays with its endpoint, and only a dead endpoint's keys move")
   });
 }
 
+TEST_CASE("among many endpoints, a key's owner is the same as among few, also after one dies or the list changes") {
+  simulate([](simulation&) -> task<> {
+    std::array<replica, 9> replicas;
+    std::vector<std::string> addresses;
+    for (replica& each : replicas) {
+      each.number = static_cast<int>(addresses.size()) + 1;
+      each.start();
+      addresses.push_back(each.address());
+    }
+    const ringmux::pool<seq> nine{addresses};
+    const ringmux::pool<seq> eight{std::vector(addresses.begin(), addresses.end() - 1)};
+    const std::string of_nine = co_await owners(nine);
+    const std::string of_eight = co_await owners(eight);
+    CHECK(std::ranges::count(of_nine, '9') > 15);
+    CHECK(std::ranges::equal(of_nine, of_eight, [](char many, char few) { return many == '9' || many == few; }));
+
+    std::ranges::reverse(addresses);
+    nine.set_endpoints(addresses);
+    const std::string reversed = co_await owners(nine);
+    CHECK(reversed == of_nine);
+
+    replicas.back().server.reset();
+    co_await ringmux::sleep(10ms);
+    const std::string without = co_await owners(nine);
+    CHECK(without == of_eight);
+  });
+}
+
 TEST_CASE("the hash of keys is the same in every release") {
   // The published values of SplitMix64 for the seed 0, and of FNV-1a for "a".
   CHECK(ringmux::detail::mixed(0x9e3779b97f4a7c15) == 0xe220a8397b1dcdaf);
   CHECK(ringmux::detail::hash_of("a") == ringmux::detail::mixed(0xaf63dc4c8601ec8c));
+  CHECK(ringmux::detail::score_of(0x1234'0000, 0x9e3779b97f4a7c15) == 0xe220a8397b1dcdaf);
 }
 
 TEST_CASE("keyed calls that wait for a busy endpoint hold up no others") {
