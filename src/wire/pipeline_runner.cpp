@@ -1,6 +1,7 @@
 #include "wire/pipeline_runner.hpp"
 
 #include <algorithm>
+#include <array>
 #include <ringmux/reactor/sleep.hpp>
 
 namespace ringmux::detail {
@@ -57,6 +58,7 @@ task<> pipeline_runner::run_stages(passage& through) {
     }
   } catch (...) {
     through.frames.clear();
+    through.next.clear();
     through.failure = to_error(std::current_exception(), errc::failed, "a stage threw");
   }
 }
@@ -72,22 +74,20 @@ void pipeline_runner::make_length_true(bytes& frame, direction way) const {
   // Others may share the frame, so the field is tried on a copy of the header first.
   const std::size_t header = is_request ? protocol.traits().request_header : protocol.traits().reply_header;
   const std::string_view before = frame.view().substr(0, header);
-  bytes after = before;
-  protocol.seal({bytes_access::writable(after), after.size()}, frame.size(), kind);
-  if (after == before) return;
+  std::array<char, head_limit> after;
+  copy_bytes(after.data(), before);
+  protocol.seal({after.data(), before.size()}, frame.size(), kind);
+  if (std::string_view(after.data(), before.size()) == before) return;
   if (!bytes_access::sole_owner(frame)) frame = frame.view();
-  std::ranges::copy(after.view(), bytes_access::writable(frame));
+  std::copy_n(after.begin(), before.size(), bytes_access::writable(frame));
 }
 
 void pipeline_runner::pass_outbound(bytes frame) {
   queued_bytes_ += frame.size();
   queue_.push_back(std::move(frame));
-  if (!connection_->pipeline_busy_) start_outbound();
-}
-
-void pipeline_runner::start_outbound() {
   connection_->pipeline_busy_ = true;
-  outbound_.start(run_outbound(shared_from_this()), tasks_);
+  if (outbound_resting_ != nullptr) return outbound_resting_->run();
+  if (!outbound_.busy()) outbound_.start(run_outbound(shared_from_this()), tasks_);
 }
 
 task<> pipeline_runner::run_outbound([[maybe_unused]] std::shared_ptr<pipeline_runner> self) {
@@ -95,10 +95,13 @@ task<> pipeline_runner::run_outbound([[maybe_unused]] std::shared_ptr<pipeline_r
   while (true) {
     // Let the next frame in early by as long as the stages last took, so that they do not add to the gap.
     if (paced() && now() + stage_time_ < next_departure_) co_await sleep_until(next_departure_ - stage_time_);
-    if (queue_.empty()) break;
+    if (queue_.empty()) {
+      connection_->pipeline_busy_ = false;
+      connection_->owner_->on_progress();
+      if (connection_ == nullptr) co_return;
+      if (queue_.empty()) co_await rest(outbound_resting_);
+    }
     const std::size_t size = queue_.front().size();
-    through.next.clear();
-    through.frames.clear();
     through.frames.push_back(std::move(queue_.front()));
     queue_.pop_front();
     const time_point began = paced() ? now() : time_point();
@@ -115,6 +118,7 @@ task<> pipeline_runner::run_outbound([[maybe_unused]] std::shared_ptr<pipeline_r
         write(frame);
       }
     }
+    through.frames.clear();
     queued_bytes_ -= size;
     if (through.failure) {
       connection_->owner_->on_staged(*through.failure);
@@ -125,8 +129,6 @@ task<> pipeline_runner::run_outbound([[maybe_unused]] std::shared_ptr<pipeline_r
     if (connection_ != nullptr) connection_->try_finish();
     if (connection_ == nullptr) co_return;
   }
-  connection_->pipeline_busy_ = false;
-  connection_->owner_->on_progress();
 }
 
 void pipeline_runner::write(const bytes& frame) {
@@ -154,31 +156,39 @@ void pipeline_runner::put_off_next_departure(std::size_t size) noexcept {
 
 void pipeline_runner::pass_inbound(bytes frame) {
   connection_->inbound_busy_ = true;
-  inbound_.start(run_inbound(shared_from_this(), std::move(frame)), tasks_);
+  arrived_ = std::move(frame);
+  if (inbound_resting_ != nullptr) return inbound_resting_->run();
+  inbound_.start(run_inbound(shared_from_this()), tasks_);
 }
 
-task<> pipeline_runner::run_inbound([[maybe_unused]] std::shared_ptr<pipeline_runner> self, bytes frame) {
+task<> pipeline_runner::run_inbound([[maybe_unused]] std::shared_ptr<pipeline_runner> self) {
   passage through{.way = direction::inbound, .frames = {}, .next = {}, .current = {}, .failure = {}};
-  through.frames.push_back(std::move(frame));
-  co_await run_stages(through);
-  if (connection_ == nullptr) co_return;
-  const frame_view last_seen{through.current.view(), &through.current};
-  if (through.failure) {
-    connection_->owner_->on_inbound_failure(last_seen, *through.failure);
-  } else if (through.frames.size() != 1) {
-    connection_->owner_->on_inbound_recount(last_seen, through.frames.size());
-  }
-  for (const bytes& each : through.frames) {
-    while (connection_ != nullptr) {
-      connection_->owner_->before_frames();
-      if (!connection_->paused_) break;
-      co_await changed_.wait();
+  while (true) {
+    through.frames.push_back(std::move(arrived_));
+    co_await run_stages(through);
+    if (connection_ == nullptr) co_return;
+    const frame_view last_seen{through.current.view(), &through.current};
+    if (through.failure) {
+      connection_->owner_->on_inbound_failure(last_seen, *through.failure);
+    } else if (through.frames.size() != 1) {
+      connection_->owner_->on_inbound_recount(last_seen, through.frames.size());
     }
-    if (connection_ != nullptr) connection_->owner_->on_frame(each.view(), each);
+    for (const bytes& each : through.frames) {
+      while (connection_ != nullptr) {
+        connection_->owner_->before_frames();
+        if (!connection_->paused_) break;
+        co_await changed_.wait();
+      }
+      if (connection_ != nullptr) connection_->owner_->on_frame(each.view(), each);
+    }
+    if (connection_ == nullptr) co_return;
+    connection_->inbound_busy_ = false;
+    connection_->core_.jobs().schedule(connection_->resume_input_);
+    through.frames.clear();
+    through.current = {};
+    through.failure.reset();
+    co_await rest(inbound_resting_);
   }
-  if (connection_ == nullptr) co_return;
-  connection_->inbound_busy_ = false;
-  connection_->core_.jobs().schedule(connection_->resume_input_);
 }
 
 }  // namespace ringmux::detail

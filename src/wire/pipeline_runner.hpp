@@ -40,17 +40,34 @@ class pipeline_runner : public std::enable_shared_from_this<pipeline_runner> {
     std::optional<error> failure;
   };
 
+  /// Where the task of one direction waits for its next frame, which then costs no new task.
+  class rest final : public std::suspend_always, public resumer {
+   public:
+    explicit rest(resumer*& resting) noexcept : resting_(resting) {}
+    rest(const rest&) = delete;
+    rest& operator=(const rest&) = delete;
+    ~rest() { resting_ = nullptr; }
+
+    template <class Promise>
+    void await_suspend(std::coroutine_handle<Promise> waiting) noexcept {
+      bind(root_of(waiting), waiting);
+      resting_ = this;
+    }
+
+   private:
+    resumer*& resting_;
+  };
+
   [[nodiscard]] bool paced() const noexcept { return pacing_.gap.count() > 0 || pacing_.bytes_per_second > 0; }
   [[nodiscard]] time_point now() const noexcept { return connection_->core_.io().now(); }
 
   task<> run_stages(passage& through);
   void make_length_true(bytes& frame, direction way) const;
-  void start_outbound();
   task<> run_outbound(std::shared_ptr<pipeline_runner> self);
   task<> write_paced(const bytes& frame);
   void write(const bytes& frame);
   void put_off_next_departure(std::size_t size) noexcept;
-  task<> run_inbound(std::shared_ptr<pipeline_runner> self, bytes frame);
+  task<> run_inbound(std::shared_ptr<pipeline_runner> self);
 
   connection* connection_;
   frame_kind incoming_;
@@ -65,7 +82,11 @@ class pipeline_runner : public std::enable_shared_from_this<pipeline_runner> {
   std::size_t departing_size_ = 0;
   std::chrono::nanoseconds stage_time_{};
 
+  bytes arrived_;
+
   wait_list changed_;
+  resumer* outbound_resting_ = nullptr;
+  resumer* inbound_resting_ = nullptr;
   task_slot outbound_;
   task_slot inbound_;
 };

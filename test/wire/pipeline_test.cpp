@@ -52,6 +52,13 @@ struct number_frames {
   bytes outbound(const bytes& frame) { return frame.str() + std::to_string(++*count); }
 };
 
+struct collect {
+  std::vector<bytes>* seen;
+
+  [[nodiscard]] bytes outbound(const bytes& frame) const { return seen->emplace_back(frame); }
+  [[nodiscard]] bytes inbound(const bytes& frame) const { return outbound(frame); }
+};
+
 /// Blocks its thread until it is let through.
 struct turnstile {
   std::atomic<int>* entered;
@@ -162,6 +169,17 @@ TEST_CASE("order holds through stages that suspend, and no frame is lost when th
   peer.close();
   for (int i = 0; i < 10; ++i) CHECK(outcome(link.next().get()) == std::to_string(i));
   CHECK(outcome(link.next().get()) == "disconnected");
+}
+
+TEST_CASE("an idle pipeline holds no frame") {
+  std::vector<bytes> seen;
+  ringmux::runtime runtime;
+  const auto server = echo_server(runtime);
+  const ringmux::channel<seq> link{runtime, server.address(), {.pipeline = {collect{&seen}}}};
+  for (int i = 0; i < 2; ++i) CHECK(link.call(std::string(100, 'x')).get());
+  settle(runtime);
+  CHECK(seen.size() == 4);
+  CHECK(std::ranges::all_of(seen, ringmux::detail::bytes_access::sole_owner));
 }
 
 TEST_CASE("a stage that blocks is offloaded: it pushes back, and other I/O does not notice") {
