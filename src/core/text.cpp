@@ -1,15 +1,17 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <ringmux/core/text.hpp>
 
 namespace ringmux {
 namespace {
 
-/// The length of the well-formed UTF-8 sequence that `text` starts with, or 0 if there is none or it is a control.
+constexpr auto is_visible_ascii = [](char byte) { return byte >= ' ' && byte <= '~'; };
+
+/// The length of the UTF-8 sequence of several bytes that `text` starts with, or 0 if there is none or it is a control.
 std::size_t visible_length(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
   if (lead < 0xc2 || lead > 0xf4) return 0;
   const std::size_t length = 2 + static_cast<std::size_t>(lead >= 0xe0) + static_cast<std::size_t>(lead >= 0xf0);
   if (text.size() < length) return 0;
@@ -43,7 +45,8 @@ std::string printable(std::string_view text) {
   std::string safe;
   safe.reserve(text.size());
   while (!text.empty()) {
-    const std::size_t length = visible_length(text);
+    const auto plain = static_cast<std::size_t>(std::ranges::find_if_not(text, is_visible_ascii) - text.begin());
+    const std::size_t length = plain > 0 ? plain : visible_length(text);
     if (length == 0) {
       safe += escaped(text.front());
     } else {
