@@ -88,6 +88,7 @@ void connection::deliver() noexcept {
   bool drained = false;
   if (input_ == input_state::ended) return;
   if (owner_ != nullptr) owner_->before_frames();
+  const bool is_little = cutter_.held() < bytes_worth_a_send;
   try {
     for (; delivering(); ++frames) {
       const std::string_view frame = cutter_.next();
@@ -112,7 +113,7 @@ void connection::deliver() noexcept {
     end_input(error(cause.kind(), fmt::format("{}; it begins \"{}\"", cause, cutter_.front().substr(0, shown))));
   }
   if (owner_ == nullptr || input_ == input_state::ended) return;
-  if (frames > 0) core_.naps().on_input(owner_->patience(), frames <= most_frames_in_a_trickle);
+  if (frames > 0) core_.naps().on_input(owner_->patience(), is_little && frames <= most_frames_in_a_trickle);
   if (drained && input_ == input_state::ending) {
     end_input(cause_of_end());
   } else {
