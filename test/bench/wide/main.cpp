@@ -2,7 +2,8 @@
 //
 //   wide [--ms LENGTH | --smoke] [FILTER...]
 //
-// A filter is part of a row's name, such as "redis", "/size" or "pool/size:300", or is "two-cores" or "light-load".
+// A filter is part of a name, such as "redis", "/size", "two-cores" or "light-load". With a step of any size after it,
+// as in "pool/size:123", only that step is timed.
 // Each run takes about LENGTH milliseconds. --smoke does the first step of each series once, to see that it works.
 #include <algorithm>
 #include <string>
@@ -20,6 +21,18 @@ struct request {
   [[nodiscard]] bool wants(std::string_view name) const {
     return filters.empty() ||
            std::ranges::any_of(filters, [&](const std::string& part) { return name.find(part) != name.npos; });
+  }
+
+  [[nodiscard]] std::vector<std::size_t> steps_of(const wide::series& each) const {
+    const std::vector<std::size_t>& usual = each.scale.steps;
+    if (wants(each.name)) return {usual.begin(), run_length.count() == 0 ? usual.begin() + 1 : usual.end()};
+    std::vector<std::size_t> steps;
+    for (const std::string& filter : filters) {
+      const std::size_t colon = filter.find(':');
+      if (colon != filter.npos && each.name.find(filter.substr(0, colon)) != filter.npos)
+        steps.push_back(std::stoul(filter.substr(colon + 1)));
+    }
+    return steps;
   }
 };
 
@@ -47,8 +60,7 @@ bool print_table(const request& asked) {
   for (const auto family : {call_series, deadline_series, transport_series, pipeline_series, crossing_series,
                             protocol_series, task_series}) {
     for (const series& each : family()) {
-      for (const std::size_t step : each.scale.steps) {
-        if (!asked.wants(row_name(each, step))) continue;
+      for (const std::size_t step : asked.steps_of(each)) {
         // So that no row finds the heap as an earlier one left it.
         forked<cost> measuring([&] {
           rig cores(each.client, asked.run_length);
@@ -56,7 +68,6 @@ bool print_table(const request& asked) {
         });
         costs.add(each, step, measuring.get());
         any = true;
-        if (asked.run_length == 0ns) break;
       }
     }
   }

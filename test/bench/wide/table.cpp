@@ -10,9 +10,9 @@ namespace {
 /// Ten times the work may take twenty times as long, since it fits the CPU's caches less well.
 double tolerated_growth(double more_work) { return std::max(2.0, std::pow(2.0, std::log10(more_work))); }
 
-}  // namespace
-
 std::string row_name(const series& measured, std::size_t step) { return fmt::format("{}:{}", measured.name, step); }
+
+}  // namespace
 
 void table::add(const series& measured, std::size_t step, const cost& each) {
   if (!previous_)

@@ -24,7 +24,4 @@ class table {
   std::vector<std::string> marked_;
 };
 
-/// Such as "pool/size:300".
-[[nodiscard]] std::string row_name(const series& measured, std::size_t step);
-
 }  // namespace wide
