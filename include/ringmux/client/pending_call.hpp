@@ -133,20 +133,25 @@ class call_state final : public operation_state<reply_to<Request>, replied_call>
 
   [[nodiscard]] replied_call::ending store_reply(std::string_view data, const bytes& buffer,
                                                  format& protocol) noexcept override {
-    const frame_view frame{data, &buffer};
     try {
-      this->emplace_value(
-          [&] { return decode_reply<P, Request>(static_cast<format_of<P>&>(protocol).protocol, frame, expected_); });
+      ::new (this->room_for_value()) result<reply_to<Request>>(
+          decode_reply<P, Request>(static_cast<format_of<P>&>(protocol).protocol, {data, &buffer}, expected_));
+      this->value_is_made();
     } catch (...) {
       this->set_value(to_error(std::current_exception(), errc::bad_frame, "the reply does not decode"));
     }
     auto& reply = *this->value();
-    if (reply) return {*this, nullptr};
-    reply = reply.error().of_request(true);
-    return {*this, &reply.error()};
+    if (reply) [[likely]]
+      return {*this, nullptr};
+    return {*this, &mark_as_sent(reply)};
   }
 
  private:
+  [[gnu::noinline]] static const error& mark_as_sent(result<reply_to<Request>>& failed) noexcept {
+    failed = failed.error().of_request(true);
+    return failed.error();
+  }
+
   [[no_unique_address]] expectation<Request> expected_;
 };
 

@@ -153,13 +153,6 @@ class value_state : public future_state {
     has_value_ = true;
   }
 
-  /// Stores what `make` returns, without moving it.
-  template <class Make>
-  void emplace_value(const Make& make) {
-    ::new (static_cast<void*>(&storage_.value)) stored<T>(make());
-    has_value_ = true;
-  }
-
   /// For the consumer, once the state is done.
   T take() {
     set_heard();
@@ -173,6 +166,10 @@ class value_state : public future_state {
   value_state() = default;
 
   [[nodiscard]] virtual std::exception_ptr thrown() const noexcept { return {}; }
+  /// These two bracket making the value in place, which saves moving it.
+  [[nodiscard]] void* room_for_value() noexcept { return &storage_.value; }
+  void value_is_made() noexcept { has_value_ = true; }
+
   [[nodiscard]] bool taken() const noexcept { return taken_; }
   [[nodiscard]] stored<T>* value() noexcept { return has_value_ ? &storage_.value : nullptr; }
 

@@ -67,7 +67,7 @@ template <class Message>
 Message never_read();
 
 template <class Message>
-auto read_message([[maybe_unused]] reader& in) {
+[[gnu::always_inline]] inline auto read_message([[maybe_unused]] reader& in) {
   if constexpr (std::same_as<Message, bytes>) {
     return in.read_rest();
   } else if constexpr (std::same_as<Message, std::string>) {
@@ -92,7 +92,7 @@ void write_frame(writer& out, frame_kind kind, const Body& body) {
 }
 
 template <class P>
-reader body_of(const frame_view& frame) {
+[[gnu::always_inline]] inline reader body_of(const frame_view& frame) {
   reader in(frame);
   in.skip(traits_of<P>.body_offset);
   return in;
@@ -114,8 +114,8 @@ void encode_request(const P& protocol, writer& out, const Request& request) {
 }
 
 template <class P, class Request>
-result<reply_to<Request>> decode_reply([[maybe_unused]] P& protocol, const frame_view& frame,
-                                       [[maybe_unused]] const expectation<Request>& expected = {}) {
+[[gnu::always_inline]] inline result<reply_to<Request>> decode_reply(
+    [[maybe_unused]] P& protocol, const frame_view& frame, [[maybe_unused]] const expectation<Request>& expected = {}) {
   reader in = body_of<P>(frame);
   if constexpr (requires { protocol.decode_reply(in, std::type_identity<Request>{}); }) {
     return protocol.decode_reply(in, std::type_identity<Request>{});
@@ -129,7 +129,7 @@ result<reply_to<Request>> decode_reply([[maybe_unused]] P& protocol, const frame
 }
 
 template <class P, class Request>
-Request decode_request([[maybe_unused]] P& protocol, const frame_view& frame) {
+[[gnu::always_inline]] inline Request decode_request([[maybe_unused]] P& protocol, const frame_view& frame) {
   reader in = body_of<P>(frame);
   if constexpr (requires { protocol.decode_request(in, std::type_identity<Request>{}); }) {
     return protocol.decode_request(in, std::type_identity<Request>{});

@@ -25,7 +25,8 @@ class reader {
   /// `source` must outlive the reader.
   explicit reader(const bytes& source) noexcept : rest_(source.view()), buffer_(&source) {}
   explicit reader(bytes&&) = delete;
-  explicit reader(const detail::frame_view& frame) noexcept : rest_(frame.data), buffer_(frame.buffer) {}
+  [[gnu::always_inline]] explicit reader(const detail::frame_view& frame) noexcept
+      : rest_(frame.data), buffer_(frame.buffer) {}
 
   /// For the views that a protocol's members are given. `source` must outlive the reader.
   [[nodiscard]] static reader of_view(std::string_view source) noexcept {
