@@ -88,17 +88,20 @@ std::size_t read_choice(const std::string& text, const std::vector<std::string>&
 
 arrival read_arrival(const std::string& text) { return static_cast<arrival>(read_choice(text, {"even", "random"})); }
 
-void add_runtime_options(option_parser& parser, std::size_t& cores, driver_choice& driver, const machine& host) {
+template <class Settings>
+void add_runtime_options(option_parser& parser, Settings& settings, const machine& host) {
   // The other half is for the other end, which is often on the same machine.
-  cores = std::max<std::size_t>(host.cores / 2, 1);
+  settings.cores = std::max<std::size_t>(host.cores / 2, 1);
   const auto read_cores = [all = host.cores](const std::string& text) -> std::uint64_t {
     return spells(text, "all") ? all : read_count<most_cores>(text);
   };
   const auto read_driver = [](const std::string& text) {
     return static_cast<driver_choice>(read_choice(text, {"auto", "io_uring", "epoll"}));
   };
-  parser.add_value("--cores", "N", cores, read_cores, "Cores to use, or 'all' (default: half)");
-  parser.add_value("--driver", "NAME", driver, read_driver, "auto (default), io_uring or epoll");
+  parser.add_value("--cores", "N", settings.cores, read_cores, "Cores to use, or 'all' (default: half)");
+  parser.add_value("--driver", "NAME", settings.driver, read_driver, "auto (default), io_uring or epoll");
+  parser.add_value("--spin", "TIME", settings.spin, parse_duration,
+                   "How long an idle core may poll; 0 saves CPU time (default: 64us)");
 }
 
 // In `merge --report *.json`, the first result would be taken for the page, and lost.
@@ -205,7 +208,7 @@ command parse_load(std::vector<std::string> arguments, const machine& host,
   parser.add_value("--timeout", "TIME", settings.timeout, read_time_span, "Each call's deadline (default: 5s)");
   parser.add_value("--channels", "N", settings.channels, read_count<most_channels>,
                    "The most connections per core (default: 4)");
-  add_runtime_options(parser, settings.cores, settings.driver, host);
+  add_runtime_options(parser, settings, host);
   parser.add_value("--tls-ca", "FILE", settings.tls_roots, read_path,
                    "Authorities to trust for tls://HOST:PORT (default: the system's)");
   add_pace_options(parser, settings);
@@ -248,7 +251,7 @@ command parse_serve(std::vector<std::string> arguments, const machine& host) {
                        "Prints the address that it listens on, then echoes frames until it is interrupted.",
                        serve_footer};
   parser.add_argument("ADDRESS", settings.address, "Where to listen; port 0 takes a free one");
-  add_runtime_options(parser, settings.cores, settings.driver, host);
+  add_runtime_options(parser, settings, host);
   parser.add_value("--length-field", "FIELD", settings.length, parse_length_field,
                    "OFFSET:WIDTH[,le][,adjust=N] (default: that of seq)");
   parser.add_value("--tls-cert", "FILE", settings.tls_certificate, read_path, "Speak TLS, with this PEM certificate");

@@ -31,7 +31,7 @@ server_options echo_options() {
 }
 
 void serve_until_interrupted(const serve_settings& settings) {
-  run({.cores = settings.cores, .driver = settings.driver}, serve_and_drain(settings));
+  run({.cores = settings.cores, .driver = settings.driver, .spin = settings.spin}, serve_and_drain(settings));
 }
 
 }  // namespace ringmux::load

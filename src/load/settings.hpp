@@ -53,6 +53,7 @@ struct load_settings {
   std::chrono::nanoseconds warmup = std::chrono::seconds{1};
   std::chrono::nanoseconds timeout = std::chrono::seconds{5};
   driver_choice driver = driver_choice::automatic;
+  std::chrono::nanoseconds spin = runtime_options().spin;
   /// The file of the authorities to trust. Giving it asks for TLS, as a target with tls:// does.
   std::optional<std::string> tls_roots;
   thresholds limits;
@@ -79,6 +80,7 @@ struct serve_settings {
   std::string address;
   std::size_t cores = 1;
   driver_choice driver = driver_choice::automatic;
+  std::chrono::nanoseconds spin = runtime_options().spin;
   /// Nothing means `seq`.
   std::optional<length_field> length;
   fault_settings faults;

@@ -98,6 +98,13 @@ TEST_CASE("a word that stands for a value is read in any case") {
   CHECK(settings_for({"a:1", "--length-field=0:1", "--hex=00", "--expect=ECHO"}).protocol == "frames matched by order");
 }
 
+TEST_CASE("the callers and the server each take a time to spin") {
+  CHECK(settings_for({}).spin == 64us);
+  CHECK(settings_for({"--spin", "0"}).spin == 0us);
+  CHECK(std::get<serve_settings>(parse({"serve", ":0", "--spin=1ms"}, host)).spin == 1ms);
+  check_refused({"--spin", "fast"}, "--spin");
+}
+
 TEST_CASE("the callers and the server each take a driver") {
   CHECK(settings_for({}).driver == driver_choice::automatic);
   CHECK(settings_for({"--driver", "io_uring"}).driver == driver_choice::io_uring);
