@@ -264,12 +264,12 @@ void shard_channel::on_frame(std::string_view frame, const bytes& buffer) noexce
   greeter_->give(shard_.body_of(frame));
 }
 
-/// A sixth of the latency, if enough calls are in flight to keep the server busy meanwhile. Pushes have none.
+/// A fifth of the latency, if enough calls are in flight to keep the server busy meanwhile. Pushes have none.
 duration shard_channel::patience() noexcept {
   constexpr std::size_t deep_enough = 64;
   const time_point bound_at = std::exchange(last_reply_bound_at_, never);
   if (endpoint_.in_flight() < deep_enough || bound_at == never) return {};
-  return (shard_.recently() - bound_at) / 6;
+  return (shard_.recently() - bound_at) / 5;
 }
 
 void shard_channel::on_outbound_recount(std::size_t count) noexcept {

@@ -13,7 +13,7 @@ namespace ringmux::detail {
 class nap_policy {
  public:
   static constexpr std::chrono::microseconds shortest{35};
-  static constexpr std::chrono::microseconds longest{150};
+  static constexpr std::chrono::microseconds longest{200};
 
   /// `can_wait` is how much later more of the same could be read without its caller noticing.
   void on_input(duration can_wait, bool is_trickle) noexcept {

@@ -146,11 +146,11 @@ TEST_CASE("a reactor naps only while all of its input is a trickle that can wait
     return policy.take().count();
   };
   CHECK(naps_after(10) == 0);
-  CHECK(naps_after(1000) == 150'000);
+  CHECK(naps_after(1000) == 200'000);
   CHECK(policy.take().count() == 0);
   policy.on_input(1ms, false);
   CHECK(policy.take().count() == 0);
-  CHECK(naps_after(1) == 150'000);
+  CHECK(naps_after(1) == 200'000);
   policy.on_input(5us, true);
   CHECK(naps_after(100) == 0);
 }
