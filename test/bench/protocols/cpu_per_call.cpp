@@ -1,9 +1,10 @@
-// A client's CPU time per call, with 256 calls of 12 bytes in flight on one core: cpu_per_call CLIENT PORT. The script
-// `run` starts the servers and compares the clients.
+// A client's CPU time per call, and the time that passes, with 256 calls of 12 bytes in flight on one core:
+// cpu_per_call CLIENT PORT. The script `run` starts the servers and compares the clients.
 #include <Shop.h>
 #include <hiredis/async.h>
 #include <hiredis/hiredis.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <thrift/protocol/TBinaryProtocol.h>
 #include <thrift/transport/TBufferTransports.h>
 #include <thrift/transport/TSocket.h>
@@ -31,22 +32,42 @@ class meter {
   /// Says whether to make another call.
   bool count(std::string_view reply) {
     require(reply == text);
-    if (++done_ == calls_ / 10) start_ = std::clock();
-    if (done_ == calls_) end_ = std::clock();
+    return count_unchecked(1);
+  }
+
+  bool count_unchecked(long replies) {
+    done_ += replies;
+    if (done_ >= next_reading_) [[unlikely]]
+      read_clocks();
     return done_ + in_flight <= calls_;
   }
 
-  [[nodiscard]] bool finished() const noexcept { return done_ == calls_; }
-  [[nodiscard]] double nanoseconds_per_call() const noexcept {
-    const long measured = calls_ - (calls_ / 10);
-    return 1e9 * static_cast<double>(end_ - start_) / CLOCKS_PER_SEC / static_cast<double>(measured);
+  [[nodiscard]] bool finished() const noexcept { return done_ >= calls_; }
+
+  void print() const {
+    const auto calls = static_cast<double>(end_.calls - start_.calls);
+    fmt::print("{:.0f} {:.0f}\n", 1e9 * static_cast<double>(end_.cpu - start_.cpu) / CLOCKS_PER_SEC / calls,
+               static_cast<double>((end_.wall - start_.wall).count()) / calls);
   }
 
  private:
+  struct reading {
+    long calls = 0;
+    std::clock_t cpu = 0;
+    ringmux::time_point wall;
+  };
+
+  void read_clocks() {
+    reading& taken = finished() ? end_ : start_;
+    taken = {done_, std::clock(), std::chrono::steady_clock::now()};
+    next_reading_ = calls_;
+  }
+
   long calls_;
   long done_ = 0;
-  std::clock_t start_ = 0;
-  std::clock_t end_ = 0;
+  long next_reading_ = calls_ / 10;
+  reading start_;
+  reading end_;
 };
 
 /// seq's frames, as a user would declare them.
@@ -125,6 +146,20 @@ void with_hiredis(int port, meter& tally) {
   redisAsyncFree(context);
 }
 
+/// What the kernel alone takes: one prepared batch is written over and over, and its replies are counted by their size.
+void with_bare_socket(int port, meter& tally) {
+  redisContext* const context = redisConnect("127.0.0.1", port);
+  require(context != nullptr && context->err == 0);
+  std::string batch;
+  for (int i = 0; i < in_flight; ++i) batch += redis_echo().encoded();
+  std::string replies(in_flight * fmt::format("${}\r\n{}\r\n", text.size(), text).size(), '\0');
+  for (; !tally.finished(); tally.count_unchecked(in_flight)) {
+    require(send(context->fd, batch.data(), batch.size(), 0) == std::ssize(batch));
+    require(recv(context->fd, replies.data(), replies.size(), MSG_WAITALL) == std::ssize(replies));
+  }
+  redisFree(context);
+}
+
 /// The generated client, pipelined on one connection, which costs less than a thread for each call in flight.
 void with_libthrift(int port, meter& tally) {
   using namespace apache::thrift;
@@ -154,6 +189,7 @@ int main(int count, char** words) {
       {"redis", {with_ringmux<ringmux::redis, redis_echo>, 2'000'000}},
       {"redis-frugal", {with_ringmux<ringmux::redis, redis_echo, true>, 2'000'000}},
       {"hiredis", {with_hiredis, 2'000'000}},
+      {"bare-socket", {with_bare_socket, 2'000'000}},
       {"thrift", {with_ringmux<ringmux::thrift::binary, thrift_echo>, 200'000}},
       {"thrift-frugal", {with_ringmux<ringmux::thrift::binary, thrift_echo, true>, 200'000}},
       {"libthrift", {with_libthrift, 200'000}}};
@@ -162,11 +198,13 @@ int main(int count, char** words) {
     return 0;
   }
   if (count != 3 || !clients.contains(words[1])) {
-    fmt::print(stderr, "usage: cpu_per_call seq|declared|redis|hiredis|thrift|libthrift|serve-thrift PORT\n");
+    std::string names;
+    for (const auto& each : clients) names.append(each.first).append("|");
+    fmt::print(stderr, "usage: cpu_per_call {}serve-thrift PORT\n", names);
     return 2;
   }
   const client& chosen = clients.at(words[1]);
   meter tally(chosen.calls);
   chosen.run(std::stoi(words[2]), tally);
-  fmt::print("{:.0f}\n", tally.nanoseconds_per_call());
+  tally.print();
 }
