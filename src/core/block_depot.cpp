@@ -20,20 +20,17 @@ void* block_depot::take(std::size_t size) {
 void block_depot::put(void* block, std::size_t size) noexcept {
   const size_class kind = class_of(size);
   if (kind.size < smallest || size > limit) return ::operator delete(block);
-  // Rather than turning this one away, or sizes that are no longer wanted would keep the room.
-  if (this->size() + kind.size > limit) release();
   const std::scoped_lock lock(mutex_);
+  if (this->size() + kind.size > limit)
+    size_.fetch_sub(evictor_.evict(shelves_, this->size() + kind.size - limit, give_to_heap),
+                    std::memory_order_relaxed);
   shelves_[kind.index] = ::new (block) block_cache::free_block{shelves_[kind.index]};
   size_.fetch_add(kind.size, std::memory_order_relaxed);
 }
 
 void block_depot::release() noexcept {
-  std::unique_lock lock(mutex_);
-  const shelves taken = std::exchange(shelves_, {});
-  size_.store(0, std::memory_order_relaxed);
-  lock.unlock();
-  for (block_cache::free_block* first : taken)
-    while (first != nullptr) ::operator delete(std::exchange(first, first->next));
+  const std::scoped_lock lock(mutex_);
+  size_.fetch_sub(evictor_.evict(shelves_, limit, give_to_heap), std::memory_order_relaxed);
 }
 
 }  // namespace ringmux::detail

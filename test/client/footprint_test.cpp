@@ -98,6 +98,15 @@ TEST_CASE("large frames that another thread dropped are used again, without the 
   }
 }
 
+TEST_CASE("large frames that are a little too many to keep are still mostly used again") {
+  constexpr std::size_t size = 5'000'000;
+  ringmux::detail::release_cached_blocks();
+  unwritten_frames(28, size);
+  const std::size_t before = allocated_bytes;
+  unwritten_frames(28, size);
+  CHECK(allocated_bytes - before < 5 * size);
+}
+
 TEST_CASE("what is kept for reuse is bounded, and is given back") {
   const std::size_t before = heap_in_use();
   for (const std::size_t size : {70'000U, 1'000'000U, 5'000'000U, 200'000'000U}) {
@@ -105,6 +114,7 @@ TEST_CASE("what is kept for reuse is bounded, and is given back") {
     CHECK(ringmux::detail::cached_block_bytes() <= (std::size_t{144} << 20));
   }
   CHECK(heap_in_use() < before + 100'000);
+  CHECK(ringmux::detail::cached_block_bytes() == 0);
 }
 
 TEST_CASE("a large push on its connection's core is not copied") {

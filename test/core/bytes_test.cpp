@@ -64,6 +64,12 @@ TEST_CASE("a block's size class holds it, and wastes at most a quarter") {
   CHECK(all_fit);
 }
 
+TEST_CASE("size classes are numbered without a gap") {
+  using ringmux::detail::class_of;
+  for (auto kind = class_of(1); kind.size < (std::size_t{1} << 32); kind = class_of(kind.size + 1))
+    CHECK(class_of(kind.size + 1).index == kind.index + 1);
+}
+
 TEST_CASE("the value of a failed result throws its error") {
   const result<int> failed = ringmux::error(errc::overloaded, "too much").of_request(false);
   CHECK_THROWS_WITH_AS((void)*failed, "too much (request was not sent)", ringmux::failure);
