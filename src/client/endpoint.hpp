@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 #include <ringmux/client/stats.hpp>
-#include <ringmux/core/task_slot.hpp>
 #include <vector>
+#include "core/task_slot.hpp"
 
 #include "client/directory.hpp"
 #include "client/health.hpp"

@@ -1,5 +1,5 @@
+#include "core/task_slot.hpp"
 #include <ringmux/core/log.hpp>
-#include <ringmux/core/task_slot.hpp>
 
 namespace ringmux::detail {
 

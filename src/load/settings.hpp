@@ -98,7 +98,7 @@ struct merge_settings {
 /// What `seq` puts in front of a body.
 inline constexpr std::size_t header_size = 8;
 
-/// The largest body that the tool sends or echoes: ringmux takes no frame over 1 GiB.
-inline constexpr std::size_t largest_size = (std::size_t{1} << 30) - header_size;
+/// The largest body that the tool sends or echoes.
+inline constexpr std::size_t largest_size = largest_frame_size - header_size;
 
 }  // namespace ringmux::load

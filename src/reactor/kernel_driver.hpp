@@ -12,6 +12,18 @@
 
 namespace ringmux::detail {
 
+template <class Timespec>
+[[nodiscard]] Timespec to_timespec(duration length) noexcept {
+  constexpr std::int64_t second = 1'000'000'000;
+  return {.tv_sec = length.count() / second, .tv_nsec = length.count() % second};
+}
+
+/// True if the timerfd will expire once, after `length`, which must not be zero.
+inline bool set_timer(int timer, duration length) noexcept {
+  const itimerspec once{.it_interval = {}, .it_value = to_timespec<timespec>(length)};
+  return ::timerfd_settime(timer, 0, &once, nullptr) == 0;
+}
+
 class kernel_driver : public driver {
  public:
   [[nodiscard]] time_point now() noexcept final { return std::chrono::steady_clock::now(); }
@@ -20,10 +32,8 @@ class kernel_driver : public driver {
 
   /// On a timerfd, since nanosleep would add the thread's timer slack, 50 us by default.
   void nap(duration length) noexcept final {
-    const itimerspec once{.it_interval = {}, .it_value = {.tv_sec = 0, .tv_nsec = length.count()}};
     std::uint64_t expiries = 0;
-    if (::timerfd_settime(nap_.get(), 0, &once, nullptr) == 0)
-      std::ignore = ::read(nap_.get(), &expiries, sizeof expiries);
+    if (set_timer(nap_.get(), length)) std::ignore = ::read(nap_.get(), &expiries, sizeof expiries);
   }
 
  protected:

@@ -73,10 +73,7 @@ void session::log_closing(std::string_view cause) const noexcept {
 }
 
 void session::write(const bytes& frame) {
-  if (!connection_) return;
-  writer out(connection_->output(), connection_->max_frame_size());
-  out.write(frame);
-  connection_->post(out.finish());
+  if (connection_) connection_->post(connection_->append(frame));
 }
 
 void session::advance_order() noexcept {

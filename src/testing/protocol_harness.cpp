@@ -67,8 +67,7 @@ result<frames> fed_end::feed(std::string_view input) {
 }
 
 frame_view fed_end::view_of(const bytes& frame) const {
-  const protocol_traits& traits = protocol_->traits();
-  const std::size_t header = incoming_ == frame_kind::request ? traits.request_header : traits.reply_header;
+  const std::size_t header = protocol_->traits().header_of(incoming_);
   if (frame.size() < header) throw_short_frame(errc::bad_frame, frame.size(), header);
   return {frame.view(), &frame};
 }

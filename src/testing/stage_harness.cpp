@@ -1,53 +1,30 @@
-#include <algorithm>
 #include <ringmux/testing/stage_harness.hpp>
+
+#include "wire/stage_chain.hpp"
 
 namespace ringmux::detail {
 
 staged_end::staged_end(std::unique_ptr<format> protocol, const pipeline& stages, testing::from self)
-    : protocol_(std::move(protocol)), self_(self) {
-  const auto make_stages = [&] {
-    for (const stage& each : stages)
-      if (std::unique_ptr<stage_instance> made = each.instantiate()) stages_.push_back(std::move(made));
-  };
-  core_.spawn(make_stages).get();
+    : protocol_(std::move(protocol)) {
+  const frame_kind incoming = self == testing::from::client ? frame_kind::reply : frame_kind::request;
+  core_.spawn([&] { stages_ = std::make_unique<stage_chain>(stages, *protocol_, incoming, default_max_frame_size); })
+      .get();
 }
 
 staged_end::~staged_end() {
-  core_.spawn([this] { stages_.clear(); }).get();
+  core_.spawn([this] { stages_.reset(); }).get();
 }
 
 result<std::vector<bytes>> staged_end::run(direction way, const bytes& frame) {
-  future<std::vector<bytes>> passed = core_.spawn(pass(way, frame));
+  passage through{.way = way};
   try {
-    return passed.get();
-  } catch (...) {
-    return to_error(std::current_exception(), errc::failed, "a stage threw");
+    stages_->make_length_true(through.frames.emplace_back(frame), way);
+  } catch (const failure& unfit) {
+    return unfit.error();
   }
-}
-
-task<std::vector<bytes>> staged_end::pass(direction way, bytes frame) {
-  std::vector<bytes> frames;
-  frames.push_back(sealed(frame, way));
-  for (std::size_t step = 0; step < stages_.size(); ++step) {
-    stage_instance& current = *stages_[way == direction::inbound ? step : stages_.size() - 1 - step];
-    if (!current.handles(way)) continue;
-    frame_list made;
-    for (bytes& each : frames) {
-      task<> rest = current.pass(way, each, made);
-      if (rest.valid()) co_await rest;
-    }
-    frames.clear();
-    for (const bytes& each : made) frames.push_back(sealed(each, way));
-  }
-  co_return frames;
-}
-
-bytes staged_end::sealed(const bytes& frame, direction way) const {
-  const bool is_request = (way == direction::outbound) == (self_ == testing::from::client);
-  return bytes::build(frame.size(), [&](std::span<char> copy) {
-    std::ranges::copy(frame.view(), copy.begin());
-    protocol_->seal(copy, copy.size(), is_request ? frame_kind::request : frame_kind::reply);
-  });
+  core_.spawn(stages_->run(through)).get();
+  if (through.failure) return *through.failure;
+  return std::vector<bytes>(through.frames.begin(), through.frames.end());
 }
 
 }  // namespace ringmux::detail

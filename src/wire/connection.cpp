@@ -28,9 +28,9 @@ constexpr std::chrono::milliseconds further_peer_checks{1000};
 
 void check_connection_options(std::size_t max_frame_size, const ringmux::pipeline& stages, const format& protocol) {
   const std::size_t least = std::max(protocol.traits().request_header, protocol.traits().reply_header);
-  constexpr std::size_t most = std::size_t{1} << 30;
-  if (max_frame_size < least || max_frame_size > most)
-    throw setup_error(fmt::format("max_frame_size is {}, but must be from {} to {}", max_frame_size, least, most));
+  if (max_frame_size < least || max_frame_size > largest_frame_size)
+    throw setup_error(
+        fmt::format("max_frame_size is {}, but must be from {} to {}", max_frame_size, least, largest_frame_size));
   for (const stage& each : stages) {
     const pace& pacing = each.pacing();
     if (pacing.gap.count() < 0 || std::isnan(pacing.bytes_per_second) || pacing.bytes_per_second < 0)
@@ -165,6 +165,12 @@ void connection::end_input(const std::optional<error>& cause) noexcept {
   stream_->set_receiving(true);  // and throw it away, to see the peer close
   owner_->on_input_ended(cause);
   try_finish();
+}
+
+frame_place connection::append(const bytes& whole_frame) {
+  writer out(output_, max_frame_size_);
+  out.write(whole_frame);
+  return out.finish();
 }
 
 void connection::stage(const frame_place& frame) {

@@ -90,9 +90,10 @@ class connection final : stream_listener {
   [[nodiscard]] stream& link() const noexcept { return *stream_; }
   [[nodiscard]] std::size_t max_frame_size() const noexcept { return max_frame_size_; }
 
-  // Writing: encode with a `writer` on `output()`, then `post` the frame.
+  // Writing: encode with a `writer` on `output()`, or `append`; then `post` the frame.
 
   [[nodiscard]] output_buffer& output() noexcept { return output_; }
+  frame_place append(const bytes& whole_frame);
   [[nodiscard]] bool has_outbound_stages() const noexcept { return outbound_stages_; }
 
   /// The frame leaves at the end of this turn, or once the pipeline is through with it, which may be at once.

@@ -14,9 +14,7 @@ constexpr std::size_t growth_on_trust = 16;
 }  // namespace
 
 frame_cutter::frame_cutter(format& protocol, frame_kind incoming, std::size_t max_frame_size) noexcept
-    : format_(protocol),
-      smallest_(incoming == frame_kind::request ? protocol.traits().request_header : protocol.traits().reply_header),
-      largest_(max_frame_size) {}
+    : format_(protocol), smallest_(protocol.traits().header_of(incoming)), largest_(max_frame_size) {}
 
 void frame_cutter::feed(const bytes& buffer, std::string_view data) {
   if (rest_.empty()) {

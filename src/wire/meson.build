@@ -5,4 +5,5 @@ sources += files(
   'hex_log.cpp',
   'output_buffer.cpp',
   'pipeline_runner.cpp',
+  'stage_chain.cpp',
 )

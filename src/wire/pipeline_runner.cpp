@@ -1,18 +1,14 @@
 #include "wire/pipeline_runner.hpp"
 
 #include <algorithm>
-#include <array>
 #include <ringmux/reactor/sleep.hpp>
 
 namespace ringmux::detail {
 
 std::shared_ptr<pipeline_runner> pipeline_runner::attach(connection& owner, const connection_setup& setup) {
   auto made = std::make_shared<pipeline_runner>(owner, setup);
-  const auto any_handles = [&made](direction way) {
-    return std::ranges::any_of(made->stages_, [way](const auto& each) { return each->handles(way); });
-  };
-  owner.inbound_stages_ = any_handles(direction::inbound);
-  owner.outbound_stages_ = any_handles(direction::outbound) || made->paced();
+  owner.inbound_stages_ = made->stages_.handles(direction::inbound);
+  owner.outbound_stages_ = made->stages_.handles(direction::outbound) || made->paced();
   // To wait out what is left of the previous connection's gap. Not at once, since the owner does not have this one yet.
   owner.pipeline_busy_ = made->paced();
   if (made->paced()) made->outbound_.start_soon(made->run_outbound(made), made->tasks_);
@@ -20,9 +16,11 @@ std::shared_ptr<pipeline_runner> pipeline_runner::attach(connection& owner, cons
 }
 
 pipeline_runner::pipeline_runner(connection& owner, const connection_setup& setup)
-    : connection_(&owner), incoming_(setup.incoming), tasks_(setup.stage_tasks), next_departure_(setup.next_departure) {
+    : connection_(&owner),
+      tasks_(setup.stage_tasks),
+      stages_(setup.stages, owner.protocol(), setup.incoming, setup.max_frame_size),
+      next_departure_(setup.next_departure) {
   for (const stage& each : setup.stages) {
-    if (auto instance = each.instantiate()) stages_.push_back(std::move(instance));
     const pace& pacing = each.pacing();
     pacing_.gap = std::max(pacing_.gap, pacing.gap);
     if (pacing.bytes_per_second > 0 &&
@@ -34,53 +32,13 @@ pipeline_runner::pipeline_runner(connection& owner, const connection_setup& setu
 void pipeline_runner::detach() noexcept {
   if (departing_size_ != 0) put_off_next_departure(departing_size_);
   connection_ = nullptr;
+  stages_.stop();
   outbound_.cancel();
   inbound_.cancel();
 }
 
 // After any call to the owner or to a stage, the connection may be gone. The task is then cancelled, but it runs on
 // until it next suspends.
-
-task<> pipeline_runner::run_stages(passage& through) {
-  try {
-    for (std::size_t step = 0; step < stages_.size(); ++step) {
-      stage_instance& stage = *stages_[through.way == direction::inbound ? step : stages_.size() - 1 - step];
-      if (!stage.handles(through.way)) continue;
-      for (bytes& frame : through.frames) {
-        if (through.way == direction::inbound) through.current = frame;
-        task<> pending = stage.pass(through.way, frame, through.next);
-        if (pending.valid()) co_await pending;
-        if (connection_ == nullptr) co_return;
-      }
-      through.frames.clear();
-      std::swap(through.frames, through.next);
-      for (bytes& frame : through.frames) make_length_true(frame, through.way);
-    }
-  } catch (...) {
-    through.frames.clear();
-    through.next.clear();
-    through.failure = to_error(std::current_exception(), errc::failed, "a stage threw");
-  }
-}
-
-void pipeline_runner::make_length_true(bytes& frame, direction way) const {
-  if (frame.size() > connection_->max_frame_size_)
-    throw failure(errc::too_large,
-                  fmt::format("a stage made a frame of {} bytes, over the limit of {} (max_frame_size)", frame.size(),
-                              connection_->max_frame_size_));
-  const bool is_request = (way == direction::inbound) == (incoming_ == frame_kind::request);
-  const frame_kind kind = is_request ? frame_kind::request : frame_kind::reply;
-  const format& protocol = connection_->protocol();
-  // Others may share the frame, so the field is tried on a copy of the header first.
-  const std::size_t header = is_request ? protocol.traits().request_header : protocol.traits().reply_header;
-  const std::string_view before = frame.view().substr(0, header);
-  std::array<char, head_limit> after;
-  copy_bytes(after.data(), before);
-  protocol.seal({after.data(), before.size()}, frame.size(), kind);
-  if (std::string_view(after.data(), before.size()) == before) return;
-  if (!bytes_access::sole_owner(frame)) frame = frame.view();
-  std::copy_n(after.begin(), before.size(), bytes_access::writable(frame));
-}
 
 void pipeline_runner::pass_outbound(bytes frame) {
   queued_bytes_ += frame.size();
@@ -91,7 +49,7 @@ void pipeline_runner::pass_outbound(bytes frame) {
 }
 
 task<> pipeline_runner::run_outbound([[maybe_unused]] std::shared_ptr<pipeline_runner> self) {
-  passage through{.way = direction::outbound, .frames = {}, .next = {}, .current = {}, .failure = {}};
+  passage through{.way = direction::outbound};
   while (true) {
     // Let the next frame in early by as long as the stages last took, so that they do not add to the gap.
     if (paced() && now() + stage_time_ < next_departure_) co_await sleep_until(next_departure_ - stage_time_);
@@ -105,7 +63,7 @@ task<> pipeline_runner::run_outbound([[maybe_unused]] std::shared_ptr<pipeline_r
     through.frames.push_back(std::move(queue_.front()));
     queue_.pop_front();
     const time_point began = paced() ? now() : time_point();
-    co_await run_stages(through);
+    co_await stages_.run(through);
     if (connection_ == nullptr) co_return;
     if (paced()) stage_time_ = now() - began;
     if (!through.failure && through.frames.size() != 1) connection_->owner_->on_outbound_recount(through.frames.size());
@@ -132,9 +90,7 @@ task<> pipeline_runner::run_outbound([[maybe_unused]] std::shared_ptr<pipeline_r
 }
 
 void pipeline_runner::write(const bytes& frame) {
-  writer out(connection_->output_, connection_->max_frame_size_);
-  out.write(frame);
-  out.finish();
+  connection_->append(frame);
   connection_->core_.before_sending(connection_->flush_);
 }
 
@@ -162,10 +118,10 @@ void pipeline_runner::pass_inbound(bytes frame) {
 }
 
 task<> pipeline_runner::run_inbound([[maybe_unused]] std::shared_ptr<pipeline_runner> self) {
-  passage through{.way = direction::inbound, .frames = {}, .next = {}, .current = {}, .failure = {}};
+  passage through{.way = direction::inbound};
   while (true) {
     through.frames.push_back(std::move(arrived_));
-    co_await run_stages(through);
+    co_await stages_.run(through);
     if (connection_ == nullptr) co_return;
     const frame_view last_seen{through.current.view(), &through.current};
     if (through.failure) {

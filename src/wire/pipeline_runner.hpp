@@ -1,13 +1,13 @@
-// Takes the frames of one connection through its stages, and keeps its pace.
+// Feeds the frames of one connection to its stages, and keeps its pace.
 #pragma once
 
 #include <list>
 #include <memory>
-#include <ringmux/core/task_slot.hpp>
 #include <ringmux/core/wait_list.hpp>
-#include <vector>
+#include "core/task_slot.hpp"
 
 #include "wire/connection.hpp"
+#include "wire/stage_chain.hpp"
 
 namespace ringmux::detail {
 
@@ -31,15 +31,6 @@ class pipeline_runner : public std::enable_shared_from_this<pipeline_runner> {
   [[nodiscard]] std::size_t queued_bytes() const noexcept { return queued_bytes_; }
 
  private:
-  /// A frame on its way through the stages of one direction.
-  struct passage {
-    direction way;
-    frame_list frames;
-    frame_list next;
-    bytes current;
-    std::optional<error> failure;
-  };
-
   /// Where the task of one direction waits for its next frame, which then costs no new task.
   class rest final : public std::suspend_always, public resumer {
    public:
@@ -61,8 +52,6 @@ class pipeline_runner : public std::enable_shared_from_this<pipeline_runner> {
   [[nodiscard]] bool paced() const noexcept { return pacing_.gap.count() > 0 || pacing_.bytes_per_second > 0; }
   [[nodiscard]] time_point now() const noexcept { return connection_->core_.io().now(); }
 
-  task<> run_stages(passage& through);
-  void make_length_true(bytes& frame, direction way) const;
   task<> run_outbound(std::shared_ptr<pipeline_runner> self);
   task<> write_paced(const bytes& frame);
   void write(const bytes& frame);
@@ -70,9 +59,8 @@ class pipeline_runner : public std::enable_shared_from_this<pipeline_runner> {
   task<> run_inbound(std::shared_ptr<pipeline_runner> self);
 
   connection* connection_;
-  frame_kind incoming_;
   task_group& tasks_;
-  std::vector<std::unique_ptr<stage_instance>> stages_;
+  stage_chain stages_;
 
   std::list<bytes, block_allocator<bytes>> queue_;
   std::size_t queued_bytes_ = 0;

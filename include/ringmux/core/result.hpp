@@ -96,8 +96,10 @@ class [[nodiscard]] result {
 
   // Not a variant, which GCC moves and destroys through calls that it does not inline.
   union {
+    // NOLINTBEGIN(readability-identifier-naming): they are private members of the class
     T value_;
     ringmux::error error_;
+    // NOLINTEND(readability-identifier-naming)
   };
   bool has_value_;
 };

@@ -8,6 +8,8 @@
 namespace ringmux {
 namespace detail {
 
+class stage_chain;
+
 class staged_end {
  public:
   /// What becomes of a frame on its way to the wire, or from it: any number of frames, or a stage's error.
@@ -20,13 +22,10 @@ class staged_end {
 
  private:
   result<std::vector<bytes>> run(direction way, const bytes& frame);
-  task<std::vector<bytes>> pass(direction way, bytes frame);
-  [[nodiscard]] bytes sealed(const bytes& frame, direction way) const;
 
   runtime core_;
   std::unique_ptr<format> protocol_;
-  testing::from self_;
-  std::vector<std::unique_ptr<stage_instance>> stages_;
+  std::unique_ptr<stage_chain> stages_;
 };
 
 }  // namespace detail

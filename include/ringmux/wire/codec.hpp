@@ -170,8 +170,7 @@ namespace ringmux {
 /// What `write` writes, apart from any frame: for a stage, a test, or a part that is preceded by its size.
 template <std::invocable<writer&> Write>
 [[nodiscard]] bytes to_bytes(const Write& write) {
-  constexpr std::size_t largest_frame = std::size_t{1} << 30;
-  return detail::encode_apart(write, largest_frame);
+  return detail::encode_apart(write, largest_frame_size);
 }
 
 }  // namespace ringmux

@@ -57,6 +57,9 @@ struct cut {
   std::size_t size = 0;
 };
 
+/// No `max_frame_size` may be more.
+inline constexpr std::size_t largest_frame_size = std::size_t{1} << 30;
+
 namespace detail {
 
 inline constexpr std::size_t default_max_frame_size = std::size_t{64} << 20;

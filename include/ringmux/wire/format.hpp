@@ -10,9 +10,6 @@
 namespace ringmux {
 namespace detail {
 
-/// A send counts as a request, and a push as a reply.
-enum class frame_kind : std::uint8_t { request, reply };
-
 struct frame_id {
   std::uint64_t id = 0;
   bool is_push = false;
@@ -24,7 +21,7 @@ struct frame_id {
 /// Makes the length field true, in the first bytes of a frame of `size` bytes.
 template <class P>
 void seal_frame(std::span<char> head, std::size_t size, frame_kind kind) {
-  const std::size_t header = kind == frame_kind::request ? traits_of<P>.request_header : traits_of<P>.reply_header;
+  const std::size_t header = traits_of<P>.header_of(kind);
   if (size < header) [[unlikely]]
     throw_short_frame(errc::failed, size, header);
   if constexpr (declares_length<P>) {

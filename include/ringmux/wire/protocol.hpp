@@ -83,8 +83,15 @@ concept encodes_errors = requires(P& protocol, writer& out, std::string_view req
   protocol.encode_error(out, request, cause);
 };
 
+/// A send counts as a request, and a push as a reply.
+enum class frame_kind : std::uint8_t { request, reply };
+
 /// The facts about a protocol that the engine goes by.
 struct protocol_traits {
+  [[nodiscard]] constexpr std::size_t header_of(frame_kind kind) const noexcept {
+    return kind == frame_kind::request ? request_header : reply_header;
+  }
+
   ringmux::matching matching = ringmux::matching::by_id;
   id_range ids;
   std::optional<std::uint64_t> send_id;

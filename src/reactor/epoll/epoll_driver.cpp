@@ -75,10 +75,7 @@ class alarm_clock {
     if (due == never || (rings_at_ > now && rings_at_ <= due)) return;
     rings_at_ = due;
     // A length of time rather than a point in it, since the steady clock need not be the kernel's.
-    constexpr std::int64_t second = 1'000'000'000;
-    const std::int64_t length = duration(due - now).count();
-    const itimerspec setting{.it_interval = {}, .it_value = {.tv_sec = length / second, .tv_nsec = length % second}};
-    ::timerfd_settime(number(), 0, &setting, nullptr);
+    set_timer(number(), due - now);
   }
 
  private:

@@ -3,6 +3,8 @@
 #include <mutex>
 #include <system_error>
 
+#include "reactor/kernel_driver.hpp"
+
 namespace ringmux::detail::uring {
 
 namespace {
@@ -62,8 +64,7 @@ bool ring::poll() noexcept {
 }
 
 void ring::wait(duration longest) noexcept {
-  constexpr std::int64_t second = 1'000'000'000;
-  __kernel_timespec limit{.tv_sec = longest.count() / second, .tv_nsec = longest.count() % second};
+  auto limit = to_timespec<__kernel_timespec>(longest);
   io_uring_cqe* first = nullptr;
   io_uring_submit_and_wait_timeout(&ring_, &first, 1, longest == forever ? nullptr : &limit, nullptr);
 }
