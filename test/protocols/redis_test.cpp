@@ -80,6 +80,30 @@ TEST_CASE("contiguous bytes are one word") {
   CHECK(command("SET", std::vector<int>{1, 2}).encoded() == command("SET", 1, 2).encoded());
 }
 
+TEST_CASE("a range that makes its words as it goes is read once") {
+  struct growing_words {
+    struct iterator {
+      std::string operator*() const { return *last += std::string(60, 'x'); }
+      void operator++() { ++index; }
+      bool operator==(const iterator&) const = default;
+
+      std::string* last;
+      int index;
+    };
+
+    [[nodiscard]] iterator begin() const { return {last, 0}; }
+    [[nodiscard]] iterator end() const { return {last, 2}; }
+
+    std::string* last;
+  };
+  std::string last;
+  const growing_words made{&last};
+  const command expected("DEL", std::string(60, 'x'), std::string(120, 'x'));
+  CHECK(command("DEL", made).encoded() == expected.encoded());
+  last.clear();
+  CHECK(command(std::vector{std::pair("DEL", made)}).encoded() == expected.encoded());
+}
+
 TEST_CASE("a push inside a reply is malformed, but one after attributes is not") {
   for (const char* frame : {"*1\r\n>1\r\n+a\r\n", "*2\r\n>1\r\n+a\r\n:1\r\n", "|1\r\n+a\r\n>0\r\n:1\r\n"}) {
     CAPTURE(frame);

@@ -9,6 +9,7 @@
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 namespace ringmux::resp {
 
@@ -35,7 +36,14 @@ class command {
   template <class... Words>
     requires(sizeof...(Words) > 0 && (!std::derived_from<Words, command> && ...))
   [[gnu::always_inline]] explicit command(const Words&... words) {
-    encode(words...);
+    if constexpr ((is_computed<Words>() || ...)) {
+      std::vector<bytes> kept;
+      const auto keep = [&kept](std::string_view word) { kept.emplace_back(word); };
+      (for_each_word(words, keep), ...);
+      encode(kept);
+    } else {
+      encode(words...);
+    }
   }
 
   /// Valid as long as this object.
@@ -119,6 +127,22 @@ class command {
 
   /// False for nearly every ordinary command, at a glance.
   [[nodiscard]] static bool may_have_effect(std::string_view name) noexcept;
+
+  /// Encoding reads the words twice, and a range that does not store its own, such as a view, may give longer ones the
+  /// second time.
+  template <class Word>
+  static constexpr bool is_computed() noexcept {
+    if constexpr (requires { typename Word::first_type; }) {
+      return is_computed<typename Word::first_type>() || is_computed<typename Word::second_type>();
+    } else if constexpr (!std::convertible_to<const Word&, std::string_view> &&
+                         requires(const Word& word) { std::begin(word); }) {
+      constexpr bool stores =
+          requires(const Word& word) { std::data(word); } || requires { typename Word::allocator_type; };
+      return !stores || is_computed<std::remove_cvref_t<decltype(*std::begin(std::declval<const Word&>()))>>();
+    } else {
+      return false;
+    }
+  }
 
   template <class Word, class Visit>
   [[gnu::always_inline]] static void for_each_word(const Word& word, Visit& visit) {
