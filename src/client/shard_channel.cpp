@@ -273,6 +273,7 @@ duration shard_channel::patience() noexcept {
 }
 
 void shard_channel::on_outbound_recount(std::size_t count) noexcept {
+  if (count == 0) tell_of_withdrawal(staged_position_);
   if (keeps_order() && (count > 1 || last_expects_reply_))
     close_out_of_step("a stage dropped a request or made several of it");
 }

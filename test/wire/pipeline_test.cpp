@@ -1,5 +1,6 @@
 // Stages, on pools, channels and servers.
 #include <latch>
+#include <map>
 #include <thread>
 
 #include "support/observe.hpp"
@@ -71,6 +72,14 @@ struct turnstile {
   }
 };
 
+/// Keeps the requests that it believes will leave, by their numbers.
+struct watchful : tiny_ids {
+  void on_request(std::string_view head, std::uint64_t number) const { leaving->emplace(number, head.substr(2)); }
+  void on_withdrawn(std::uint64_t number) const { leaving->erase(number); }
+
+  std::map<std::uint64_t, std::string>* leaving = nullptr;
+};
+
 }  // namespace
 
 TEST_CASE("outbound frames go last to first, inbound ones first to last, and may change size") {
@@ -115,6 +124,18 @@ TEST_CASE("an outbound stage may fail a call, drop a frame or emit more, and har
   CHECK(outcome(dropped.get()) == "ok");
   CHECK(outcome(doubled.get()) == "ok");
   CHECK(outcome(plain.get()) == "plain");
+}
+
+TEST_CASE("a protocol is told that a request is withdrawn when a stage drops or fails it") {
+  std::map<std::uint64_t, std::string> leaving;
+  const ringmux::runtime runtime;
+  const raw_server server;
+  const ringmux::channel<watchful> link{
+      runtime, server.address(), {.pipeline = {obey_outbound{}}, .protocol = watchful{{}, &leaving}}};
+  for (const char* word : {"first", "drop", "second", "refuse", "third", "drop"}) (void)link.send(word).get();
+  std::string left;
+  for (const auto& [number, word] : leaving) left += word + ' ';
+  CHECK(left == "first second third ");
 }
 
 TEST_CASE("an inbound stage may fail a call, drop a frame or emit more, and harms no other call") {
