@@ -70,7 +70,13 @@ bool check_resp(std::string_view input) {
   }
   bool good = false;
   for (const bytes& frame : found) {
-    (void)harness.id_of(frame);
+    try {
+      (void)harness.id_of(frame);
+    } catch (const failure& thrown) {
+      require(frame.view().ends_with("+QUEUED\r\n") && thrown.error().kind() == errc::bad_frame,
+              "only a queued subscription ends the connection");
+      break;
+    }
     (void)is_good(harness.read_reply(redis::typed<std::vector<std::pair<bytes, double>>>("X"), frame));
     if (!is_good(harness.read_reply(subscribe, frame))) continue;
     good = true;
