@@ -59,6 +59,8 @@ void load_roots(SSL_CTX* context, const std::string& roots) {
 tls_context::tls_context(settings wanted) : settings_(std::move(wanted)), current_(load()) {}
 
 tls_context::loaded tls_context::load() const {
+  // OpenSSL would free its tables in an exit handler, while the reactors of a global runtime still use them.
+  if (OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr) != 1) throw setup_error("cannot start OpenSSL");
   ERR_clear_error();
   loaded made(SSL_CTX_new(side() == role::client ? TLS_client_method() : TLS_server_method()), SSL_CTX_free);
   SSL_CTX* const context = made.get();

@@ -25,4 +25,11 @@ if openssl_dep.found()
       )
     endforeach
   endforeach
+  tls_at_exit = executable(
+    'tls_at_exit',
+    'tls_at_exit.cpp',
+    include_directories: private_headers,
+    dependencies: [ringmux_dep, openssl_dep],
+  )
+  test('tls works while globals are destroyed', tls_at_exit)
 endif
