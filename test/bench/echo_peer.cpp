@@ -1,7 +1,7 @@
 // An echo client and server, as a user would write them, with the interface of the peers in yardstick/:
 //
-//   echo_peer [--tls DIRECTORY] [--threads] server PORT
-//   echo_peer [--tls DIRECTORY] [--threads] client PORT CALLERS CHANNELS BODY_BYTES SECONDS
+//   echo_peer [--tls DIRECTORY] server PORT
+//   echo_peer [--tls DIRECTORY] [--threads | --one-thread] client PORT CALLERS CHANNELS BODY_BYTES SECONDS
 //
 // A caller is a coroutine on the one reactor. With --threads it is a plain thread that blocks for each reply; with
 // --one-thread, one plain thread keeps a call in flight for every caller.

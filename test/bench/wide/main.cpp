@@ -6,6 +6,7 @@
 // as in "pool/size:123", only that step is timed.
 // Each run takes about LENGTH milliseconds. --smoke does the first step of each series once, to see that it works.
 #include <algorithm>
+#include <charconv>
 #include <string>
 
 #include "forked.hpp"
@@ -13,6 +14,21 @@
 #include "table.hpp"
 
 namespace {
+
+std::size_t number_in(std::string_view text) {
+  std::size_t number = 0;
+  const auto [end, fault] = std::from_chars(text.begin(), text.end(), number);
+  if (fault != std::errc() || end != text.end()) throw std::invalid_argument(fmt::format("\"{}\" is no count", text));
+  return number;
+}
+
+/// With no callers or tasks, a run would never have done enough.
+std::size_t step_of(const wide::series& each, std::string_view text) {
+  const std::size_t step = number_in(text);
+  if (step == 0 && each.scale.steps.front() != 0)
+    throw std::invalid_argument(fmt::format("{} needs more than 0 {}", each.name, each.scale.unit));
+  return step;
+}
 
 struct request {
   wide::nanoseconds run_length = std::chrono::milliseconds(35);
@@ -30,7 +46,7 @@ struct request {
     for (const std::string& filter : filters) {
       const std::size_t colon = filter.find(':');
       if (colon != filter.npos && each.name.find(filter.substr(0, colon)) != filter.npos)
-        steps.push_back(std::stoul(filter.substr(colon + 1)));
+        steps.push_back(step_of(each, std::string_view(filter).substr(colon + 1)));
     }
     return steps;
   }
@@ -42,7 +58,7 @@ request parse(const std::vector<std::string>& words) {
     if (words[i] == "--smoke") {
       asked.run_length = {};
     } else if (words[i] == "--ms" && i + 1 < words.size()) {
-      asked.run_length = std::chrono::milliseconds(std::stoul(words[++i]));
+      asked.run_length = std::chrono::milliseconds(number_in(words[++i]));
     } else if (words[i].starts_with("-")) {
       throw std::invalid_argument("usage: wide [--ms LENGTH | --smoke] [FILTER...]");
     } else {

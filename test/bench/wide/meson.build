@@ -23,4 +23,5 @@ wide = executable(
 )
 if is_checked
   test('wide benchmark', wide, args: ['--smoke'])
+  test('wide benchmark refuses a step that would never end', wide, args: ['pool/all:0'], should_fail: true)
 endif

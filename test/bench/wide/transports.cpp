@@ -35,7 +35,7 @@ cost many_connections(rig& on, std::size_t count) {
   return time_callers(on, count, call, is_echo_of(sent));
 }
 
-/// Each endpoint has 70 callers, so that the batches stay the same.
+/// Each endpoint has 70 callers, so that the batches stay the same. Idempotent calls arm a hedge that never fires.
 cost many_endpoints(rig& on, std::size_t count, ringmux::call_options (*options_of)(std::string_view key)) {
   std::vector<ringmux::server> servers;
   std::vector<std::string> addresses;
