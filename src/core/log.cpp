@@ -76,7 +76,9 @@ std::string detail::loggable(const error& cause) {
 }
 
 void log_current_exception(std::string_view context) {
-  const error cause = detail::to_error(std::current_exception(), errc::failed, "it threw");
+  const std::exception_ptr thrown = std::current_exception();
+  if (!thrown) throw setup_error("log_current_exception has no exception to log: call it inside a `catch`");
+  const error cause = detail::to_error(thrown, errc::failed, "it threw");
   detail::log(fmt::format("{}: {}", context, detail::loggable(cause)));
 }
 

@@ -142,6 +142,17 @@ TEST_CASE("a peer's text stays text") {
   CHECK(ringmux::error(errc::rejected, "a\nb").message() == "a\\nb");
 }
 
+TEST_CASE("the current exception is logged, and outside a catch there is none") {
+  const captured_log log;
+  CHECK_THROWS_AS(ringmux::log_current_exception("tidying up"), ringmux::setup_error);
+  try {
+    throw std::runtime_error("disk full");
+  } catch (const std::exception&) {
+    ringmux::log_current_exception("tidying up");
+  }
+  CHECK(log.eventually_has("tidying up: it threw: disk full"));
+}
+
 TEST_CASE("a flood of log lines is cut short") {
   const captured_log log;
   for (int i = 0; i < 1000; ++i) ringmux::detail::log("again");

@@ -89,6 +89,13 @@ TEST_CASE("a future gives its outcome once") {
   CHECK_THROWS_AS(source.set_value(4), ringmux::setup_error);
 }
 
+TEST_CASE("a promise refuses an empty exception, and can still be set") {
+  ringmux::promise<int> source;
+  CHECK_THROWS_AS(source.set_exception(nullptr), ringmux::setup_error);
+  source.set_value(3);
+  CHECK(source.get_future().get() == 3);
+}
+
 TEST_CASE("a promise that is dropped ends its future") {
   auto of_a_result = ringmux::promise<result<>>().get_future();
   auto of_a_number = ringmux::promise<int>().get_future();

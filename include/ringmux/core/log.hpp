@@ -18,7 +18,8 @@ void set_log_sink(log_sink sink);
 /// Lets log lines quote what a peer sent, which may be private. It is off by default; a caller's `error` always may.
 void set_log_payloads(bool shown) noexcept;
 
-/// Inside a `catch`, logs the exception that nobody else will hear of, as "<context>: <message>".
+/// Inside a `catch`, logs the exception that nobody else will hear of, as "<context>: <message>". Anywhere else it
+/// throws `setup_error`.
 void log_current_exception(std::string_view context);
 
 /// How many failures in this process nobody was left to hear, because their future had been dropped.

@@ -32,6 +32,7 @@ class promise {
   }
 
   void set_exception(std::exception_ptr thrown) {
+    if (!thrown) throw setup_error("set_exception was given an empty exception_ptr: use set_value if nothing failed");
     unset().set_exception(std::move(thrown));
     std::exchange(state_, nullptr)->complete(detail::wake::later);
   }
