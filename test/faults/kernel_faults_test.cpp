@@ -76,6 +76,18 @@ class changed_limit {
 };
 
 TEST_SUITE("connections") {
+  TEST_CASE("a killed server's port is free as soon as its process has ended") {
+    const ringmux::runtime runtime;
+    for (int round = 0; round < 10; ++round) {
+      server_process killed;
+      const ringmux::pool<seq> pool{runtime, killed.address()};
+      REQUIRE(pool.call("hello").get());
+      killed.signal(SIGKILL);
+      (void)killed.wait();
+      CHECK_NOTHROW((void)ringmux::serve<seq>(runtime, killed.address(), [](bytes request) { return request; }));
+    }
+  }
+
   TEST_CASE("a server that gets SIGTERM under load answers all that it has read, then closes") {
     const ringmux::runtime host;
     server_process server({.cores = 2});

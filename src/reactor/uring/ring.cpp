@@ -49,7 +49,8 @@ void ring::cancel(completion_target& target, operation what) noexcept {
 
 bool ring::poll() noexcept {
   const unsigned flags = IO_URING_READ_ONCE(*ring_.sq.kflags);
-  if (io_uring_sq_ready(&ring_) != 0 || (flags & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW)) != 0) submit_and_finish();
+  if (io_uring_sq_ready(&ring_) != 0 || (flags & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW)) != 0)
+    io_uring_submit_and_get_events(&ring_);  // which also has the kernel do the work that it has deferred
   const unsigned ready = io_uring_cq_ready(&ring_);
   for (unsigned left = ready; left > 0; --left) {
     io_uring_cqe* entry = nullptr;

@@ -50,9 +50,6 @@ class ring {
 
   void submit() noexcept { io_uring_submit(&ring_); }
 
-  /// Also has the kernel do the work that it has deferred.
-  void submit_and_finish() noexcept { io_uring_submit_and_get_events(&ring_); }
-
   bool poll() noexcept;
   void wait(duration longest) noexcept;
 

@@ -1,7 +1,10 @@
 // The io_uring driver: it ties the ring, the buffers and the sockets to the driver interface.
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/epoll.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "reactor/kernel_driver.hpp"
 #include "reactor/uring/socket_stream.hpp"
@@ -10,10 +13,13 @@ namespace ringmux::detail {
 namespace uring {
 namespace {
 
+/// The ring waits on an epoll instance, which does not keep the socket open. A request on the socket itself would, and
+/// the kernel ends a dead process's requests only some time after it has gone: a restart would find its port in use.
 class socket_acceptor final : public acceptor, completion_target {
  public:
   socket_acceptor(context& shared, descriptor socket, accept_listener& listener) noexcept
       : shared_(shared), socket_(std::move(socket)), listener_(&listener) {
+    ::fcntl(socket_.get(), F_SETFL, O_NONBLOCK);
     ++shared_.sockets;
   }
   socket_acceptor(const socket_acceptor&) = delete;
@@ -21,37 +27,44 @@ class socket_acceptor final : public acceptor, completion_target {
   ~socket_acceptor() { --shared_.sockets; }
 
   void accept() noexcept override {
+    // Not in the constructor, so that a lack of descriptors is one more failure that the listener waits out.
+    if (const int error = readiness_ ? 0 : watch()) return listener_->on_accept_failed(error);
     if (std::exchange(accepting_, true)) return;
     shared_.requests.start(*this, operation::accept, [this](io_uring_sqe* request) {
-      io_uring_prep_accept(request, socket_.get(), nullptr, nullptr, SOCK_CLOEXEC);
+      io_uring_prep_poll_add(request, readiness_->get(), POLLIN);
     });
   }
 
  private:
+  /// Returns an errno value, or 0.
+  int watch() noexcept {
+    descriptor made(::epoll_create1(EPOLL_CLOEXEC));
+    epoll_event wanted{.events = EPOLLIN, .data = {}};
+    if (made.get() < 0 || ::epoll_ctl(made.get(), EPOLL_CTL_ADD, socket_.get(), &wanted) != 0) return errno;
+    readiness_.emplace(std::move(made));
+    return 0;
+  }
+
   void close() noexcept override {
     listener_ = nullptr;
     stop_listening(socket_);
-    if (!accepting_) return std::default_delete<socket_acceptor>()(this);
-    // An abstract Unix name is free only once the last reference to its socket has gone.
-    shared_.requests.cancel(*this, operation::accept);
-    shared_.requests.submit_and_finish();
     socket_.reset();
+    if (!accepting_) return std::default_delete<socket_acceptor>()(this);
+    shared_.requests.cancel(*this, operation::accept);
   }
 
   void on_completion(const completion& done) noexcept override {
     accepting_ = false;
-    if (listener_ == nullptr) {
-      const descriptor unwanted(done.result);
-      std::default_delete<socket_acceptor>()(this);
-    } else if (done.result >= 0) {
-      listener_->on_accepted(socket_handle{done.result});
-    } else {
-      listener_->on_accept_failed(-done.result);
-    }
+    if (listener_ == nullptr) return std::default_delete<socket_acceptor>()(this);
+    if (done.result < 0) return listener_->on_accept_failed(-done.result);
+    const int accepted = ::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC);
+    if (accepted >= 0) return listener_->on_accepted(socket_handle{accepted});
+    errno == EAGAIN ? accept() : listener_->on_accept_failed(errno);
   }
 
   context& shared_;
   descriptor socket_;
+  std::optional<descriptor> readiness_;
   accept_listener* listener_;
   bool accepting_ = false;
 };
