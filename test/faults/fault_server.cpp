@@ -76,6 +76,8 @@ ringmux::task<> serve(std::string_view address) {
   ringmux::future<int> told_to_stop = ringmux::wait_for_signal();
   const ringmux::server server = ringmux::serve<ringmux::seq>(address, handler);
   self = &server;
+  // The listener starts in the next turn, and may open a descriptor. Tests count those once they have the address.
+  co_await ringmux::sleep(1ms);
   fmt::print("{}\n", server.address());
   require(std::fflush(stdout), "fflush");
   co_await told_to_stop;
