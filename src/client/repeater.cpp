@@ -69,7 +69,7 @@ pending_call& repeater::replace_by_hedge(pending_call& hedge) noexcept {
   pending_call& call = *hedge.extras->twin;
   balancer_.judge_failure(call.bond().channel->server(), errc::timed_out);
   call.bond().channel->release(call, errc::cancelled);
-  call.set_bound(*hedge.bound());
+  call.set_bound(hedge.bond());
   call.bound_at = hedge.bound_at;
   free_hedge(hedge);
   return call;

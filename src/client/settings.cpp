@@ -6,11 +6,6 @@
 namespace ringmux::detail {
 namespace {
 
-struct divided_options {
-  pool_options as_pool_of_one;
-  channel_settings rest;
-};
-
 /// Takes `given` apart by position, so that an option which is added to it does not compile until it is passed on here.
 divided_options divide(const channel_options& given) {
   const auto& [timeout, connect_timeout, wait_for_server, max_frame_size, max_in_flight, max_queued_calls,
@@ -69,8 +64,11 @@ client_settings::client_settings(const endpoints& given_servers, pool_options gi
 }
 
 client_settings::client_settings(const endpoints& given_servers, const channel_options& given, client_protocol typed)
-    : client_settings(given_servers, divide(given).as_pool_of_one, std::move(typed)) {
-  channel = std::make_unique<channel_settings>(divide(given).rest);
+    : client_settings(given_servers, divide(given), std::move(typed)) {}
+
+client_settings::client_settings(const endpoints& given_servers, divided_options given, client_protocol typed)
+    : client_settings(given_servers, std::move(given.as_pool_of_one), std::move(typed)) {
+  channel = std::make_unique<channel_settings>(std::move(given.rest));
   require_positive("max_unread_pushes", channel->max_unread_pushes);
   require_positive("max_unread_bytes", channel->max_unread_bytes);
 }

@@ -19,10 +19,17 @@ struct channel_settings {
   std::function<void(const error&)> on_close;
 };
 
+/// A channel's options, as those that a pool has too and the rest.
+struct divided_options {
+  pool_options as_pool_of_one;
+  channel_settings rest;
+};
+
 /// All cores read it, and only its mutable members change. The constructors throw `setup_error`.
 struct client_settings {
   client_settings(const endpoints& given_servers, pool_options given, client_protocol typed);
   client_settings(const endpoints& given_servers, const channel_options& given, client_protocol typed);
+  client_settings(const endpoints& given_servers, divided_options given, client_protocol typed);
 
   /// For a lease from `pool`.
   client_settings(const std::shared_ptr<const client_settings>& pool, std::vector<std::string> ejected);
