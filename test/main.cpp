@@ -1,3 +1,4 @@
+// The start of every doctest program.
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
 
@@ -5,15 +6,43 @@
 #include <ringmux/reactor/runtime.hpp>
 #include <string_view>
 
+#include "support/prerequisites.hpp"
+
+namespace {
+
+bool chose_nothing = false;
+
+/// doctest calls it a success when its filters choose no test, so a renamed suite would pass without running.
+struct empty_run_detector final : doctest::IReporter {
+  explicit empty_run_detector(const doctest::ContextOptions& /*options*/) {}
+
+  void test_run_end(const doctest::TestRunStats& run) override { chose_nothing = run.numTestCasesPassingFilters == 0; }
+
+  void report_query(const doctest::QueryData& /*query*/) override {}
+  void test_run_start() override {}
+  void test_case_start(const doctest::TestCaseData& /*test*/) override {}
+  void test_case_reenter(const doctest::TestCaseData& /*test*/) override {}
+  void test_case_end(const doctest::CurrentTestCaseStats& /*test*/) override {}
+  void test_case_exception(const doctest::TestCaseException& /*thrown*/) override {}
+  void test_case_skipped(const doctest::TestCaseData& /*test*/) override {}
+  void subcase_start(const doctest::SubcaseSignature& /*subcase*/) override {}
+  void subcase_end() override {}
+  void log_assert(const doctest::AssertData& /*check*/) override {}
+  void log_message(const doctest::MessageData& /*message*/) override {}
+};
+
+}  // namespace
+
 int main(int argc, char** argv) {
-  constexpr int skipped = 77;
   if (const char* driver = std::getenv("RINGMUX_DRIVER"); driver != nullptr && std::string_view(driver) == "io_uring") {
     try {
       const ringmux::runtime probe;
     } catch (const ringmux::setup_error& refusal) {
-      fmt::print("skipped: {}\n", refusal.what());
-      return skipped;
+      support::skip_unless(false, refusal.what());
     }
   }
-  return doctest::Context(argc, argv).run();
+  doctest::registerReporter<empty_run_detector>("empty run", 0, false);
+  const int status = doctest::Context(argc, argv).run();
+  if (chose_nothing) fmt::print(stderr, "FAILED: no test was chosen\n");
+  return chose_nothing ? 1 : status;
 }

@@ -2,15 +2,29 @@
 doctest_dep = cpp.has_header('doctest/doctest.h') ? declare_dependency() : dependency('doctest', include_type: 'system')
 doctest_dep = declare_dependency(dependencies: doctest_dep, compile_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS')
 
+sanitized = get_option('b_sanitize') != 'none'
+
+# For the programs that have a main of their own too.
+test_support_dep = declare_dependency(
+  link_with: static_library('test_support', ['support/child_process.cpp', 'support/raw_socket.cpp']),
+  include_directories: [include_directories('.'), private_headers],
+  compile_args: '-DRINGMUX_TEST_SANITIZED=@0@'.format(sanitized),
+  dependencies: ringmux_dep,
+)
+
 test_main_dep = declare_dependency(
   link_with: static_library(
     'test_main',
-    ['main.cpp', 'support/raw_socket.cpp', 'support/observe.cpp'],
-    dependencies: [doctest_dep, ringmux_dep],
+    ['main.cpp', 'support/observe.cpp', 'support/prerequisites.cpp', 'support/real_server.cpp'],
+    dependencies: [doctest_dep, test_support_dep],
   ),
-  include_directories: [include_directories('.'), private_headers],
-  dependencies: [doctest_dep, ringmux_dep],
+  dependencies: [doctest_dep, test_support_dep],
 )
+
+# These two take minutes, so they run only when they are asked for with --suite, as .ci/run does.
+if at_top_level
+  add_test_setup('quick', exclude_suites: ['seeds', 'slow'], is_default: true)
+endif
 
 drivers = ['io_uring', 'epoll']
 

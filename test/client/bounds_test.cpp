@@ -50,7 +50,7 @@ TEST_CASE("calls from other threads that pile up while the server is down are bo
 TEST_CASE("calls past max_in_flight wait in order, and ready waits for room") {
   ringmux::run(one_core, []() -> task<> {
     std::string seen;
-    const auto server = ringmux::serve<seq>("127.0.0.1:0", [&](bytes request) {
+    const auto server = ringmux::serve<seq>(any_port, [&](bytes request) {
       seen += request.view();
       return request;
     });
@@ -157,7 +157,7 @@ TEST_CASE("replies that arrived while the process was paused are read before dea
 TEST_CASE("callers that retry in a loop on an error that comes at once do not stop timers and I/O") {
   const raw_server down(raw_server::start::refusing);
   ringmux::run(one_core, [&]() -> task<> {
-    const auto server = ringmux::serve<seq>("127.0.0.1:0", [](bytes request) { return request; });
+    const auto server = ringmux::serve<seq>(any_port, echo);
     const ringmux::pool<seq> dead{down.address()};
     const ringmux::pool<seq> alive{server.address()};
     int retries = 0;

@@ -12,7 +12,7 @@ namespace {
 
 /// Answers with the number of the connection.
 ringmux::server naming_server(const ringmux::runtime& runtime) {
-  return ringmux::serve<seq>(runtime, "127.0.0.1:0",
+  return ringmux::serve<seq>(runtime, any_port,
                              [](const bytes&, const ringmux::peer& from) { return std::to_string(from.id()); });
 }
 
@@ -34,7 +34,7 @@ task<std::set<std::string>> connections_used(const ringmux::pool<seq>& pool, int
 
 TEST_CASE("coroutines on every core share one pool, and each gets its own reply on its own core") {
   ringmux::run({.cores = 3}, []() -> task<> {
-    const auto server = ringmux::serve<seq>("127.0.0.1:0", [](bytes request) { return request; });
+    const auto server = ringmux::serve<seq>(any_port, echo);
     const ringmux::pool<seq> pool{server.address(), {.timeout = 1min}};
     const std::vector<int> right = co_await ringmux::on_each_core([&]() -> task<int> {
       const std::size_t core = ringmux::this_core();

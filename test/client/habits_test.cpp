@@ -180,7 +180,7 @@ TEST_CASE("a handshake may read the answer to a send with next, and later replie
     }
   };
   const ringmux::runtime runtime;
-  const auto server = ringmux::serve<in_order>(runtime, any_port, [](bytes request) { return request; });
+  const auto server = ringmux::serve<in_order>(runtime, any_port, echo);
   const ringmux::channel<sends_first> link{runtime, server.address()};
   auto one = link.call("one");
   auto two = link.call("two");

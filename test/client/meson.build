@@ -28,6 +28,6 @@ fleet_test = executable(
 test('fleet', fleet_test, timeout: 120)
 
 # It replaces the allocator, as sanitizers do.
-if get_option('b_sanitize') == 'none'
+if not sanitized
   on_every_driver += {'footprint': executable('footprint_test', 'footprint_test.cpp', dependencies: test_main_dep)}
 endif

@@ -63,7 +63,7 @@ bool promtool_is_due() { return std::getenv("CI") != nullptr || std::system("com
 TEST_CASE("a snapshot gives calls, errors, latency, what is in flight and queued, and connections, per endpoint") {
   const captured_log log;
   ringmux::runtime runtime{two_cores};
-  const auto server = ringmux::serve<seq>(runtime, "127.0.0.1:0", obey);
+  const auto server = ringmux::serve<seq>(runtime, any_port, obey);
   const ringmux::pool<seq> pool{
       runtime, server.address(), {.channels = 1, .timeout = 1h, .max_frame_size = 100, .max_in_flight = 1}};
   CHECK(pool.call("slow").get());
@@ -113,7 +113,7 @@ TEST_CASE("an observer hears of each call, with the caller's context, and of eac
   const auto of_client = std::make_shared<recorder>();
   const auto of_server = std::make_shared<recorder>();
   const ringmux::runtime runtime;
-  const auto server = ringmux::serve<seq>(runtime, "127.0.0.1:0", obey, {.observer = of_server});
+  const auto server = ringmux::serve<seq>(runtime, any_port, obey, {.observer = of_server});
   {
     const ringmux::pool<seq> pool{runtime, server.address(), {.max_frame_size = 100, .observer = of_client}};
     current_span = 7;

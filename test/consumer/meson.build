@@ -11,7 +11,7 @@ test(
 uninstallable = ''
 if not at_top_level or fmt_dep.type_name() == 'internal'
   uninstallable = 'ringmux or fmt is a subproject'
-elif get_option('b_sanitize') != 'none' or get_option('b_coverage')
+elif sanitized or get_option('b_coverage')
   uninstallable = 'an instrumented library needs flags that a plain program lacks'
 endif
 

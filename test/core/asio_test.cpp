@@ -38,7 +38,7 @@ TEST_CASE("an Asio coroutine gets its reply on its own executor") {
 
 TEST_CASE("Asio's cancellation cancels the call") {
   const ringmux::runtime runtime;
-  const auto server = ringmux::serve<seq>(runtime, "127.0.0.1:0", [](const bytes&) {});
+  const auto server = ringmux::serve<seq>(runtime, any_port, [](const bytes&) {});
   const ringmux::pool<seq> pool{runtime, server.address()};
   asio::io_context context;
   asio::cancellation_signal stop;

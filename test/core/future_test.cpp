@@ -165,7 +165,7 @@ TEST_CASE("a callback runs on the completing reactor, or through the executor th
 
 TEST_CASE("a future made on one core can be awaited on another, which the task then stays on") {
   ringmux::run(two_cores, []() -> task<> {
-    const auto server = ringmux::serve<seq>("127.0.0.1:0", [](bytes request) { return request; });
+    const auto server = ringmux::serve<seq>(any_port, echo);
     const ringmux::pool<seq> pool{server.address()};
     for (int round = 0; round < 200; ++round) {
       auto reply = pool.call(std::to_string(round));
@@ -184,7 +184,7 @@ TEST_CASE("futures and bytes outlive their runtime") {
   future<> sleeping;
   const std::string body(5000, 'x');
   ringmux::runtime outside;
-  const auto silent = ringmux::serve<seq>(outside, "127.0.0.1:0", [](const bytes&) {});
+  const auto silent = ringmux::serve<seq>(outside, any_port, [](const bytes&) {});
   const auto echo = echo_server(outside);
   {
     ringmux::runtime runtime;

@@ -11,16 +11,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <ringmux/ringmux.hpp>
+
+#include "support/checked.hpp"
 
 namespace fault_server {
 
 using namespace std::chrono_literals;
-
-void require(long outcome, const char* call) {
-  if (outcome != 0) throw std::system_error(errno, std::generic_category(), call);
-}
+using support::checked;
 
 /// Has the system calls from `first` to `last` fail with `error` if their first argument is at least `from`.
 void refuse(std::uint32_t first, std::uint32_t last, std::uint32_t from, std::uint32_t error) {
@@ -35,8 +33,8 @@ void refuse(std::uint32_t first, std::uint32_t last, std::uint32_t from, std::ui
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   }};
   const sock_fprog filter{.len = rules.size(), .filter = rules.data()};
-  require(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "prctl");
-  require(::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "seccomp");
+  checked(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "prctl");
+  checked(::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "seccomp");
 }
 
 /// As a container's default profile does.
@@ -46,7 +44,7 @@ void refuse_io_uring() { refuse(SYS_io_uring_setup, SYS_io_uring_register, 0, EP
 /// RLIMIT_MEMLOCK, so this gives the error that those would.
 void limit_locked_memory() {
   const int lowest_free = ::dup(STDOUT_FILENO);
-  require(::close(lowest_free), "dup");
+  checked(::close(lowest_free), "dup");
   refuse(SYS_io_uring_register, SYS_io_uring_register, static_cast<std::uint32_t>(lowest_free) + 3, ENOMEM);
 }
 
@@ -79,7 +77,7 @@ ringmux::task<> serve(std::string_view address) {
   // The listener starts in the next turn, and may open a descriptor. Tests count those once they have the address.
   co_await ringmux::sleep(1ms);
   fmt::print("{}\n", server.address());
-  require(std::fflush(stdout), "fflush");
+  checked(std::fflush(stdout), "fflush");
   co_await told_to_stop;
   const ringmux::result<> drained = co_await server.drain();
   drained.value();
@@ -90,7 +88,6 @@ ringmux::task<> serve(std::string_view address) {
 
 int main(int argc, char** argv) try {
   if (argc < 3) throw std::runtime_error("usage: fault_server ADDRESS CORES [no-io-uring | little-locked-memory]");
-  fault_server::require(::prctl(PR_SET_PDEATHSIG, SIGKILL), "prctl");
   const std::string_view hardship = argc > 3 ? argv[3] : "";
   if (hardship == "no-io-uring") fault_server::refuse_io_uring();
   if (hardship == "little-locked-memory") fault_server::limit_locked_memory();

@@ -1,9 +1,10 @@
 // Faults of connections on real sockets. Each suite is a test of its own, since some take long or may have to skip.
 #include <doctest/doctest.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <deque>
 #include <ringmux/ringmux.hpp>
@@ -11,22 +12,14 @@
 
 #include "server_process.hpp"
 #include "support/observe.hpp"
+#include "support/prerequisites.hpp"
+#include "support/process_usage.hpp"
 #include "support/raw_socket.hpp"
 
 namespace kernel_faults_test {
 
 using namespace support;
 using pending_reply = ringmux::future<ringmux::result<bytes>>;
-
-/// Long enough for any machine: no test is to end by it.
-constexpr ringmux::duration patience = 60s;
-
-void skip_unless(bool possible, std::string_view lacking) {
-  if (possible) return;
-  fmt::print(stderr, "skipped: {}\n", lacking);
-  (void)std::fflush(nullptr);
-  std::_Exit(77);
-}
 
 template <class Client>
 std::string ask(const Client& client, std::string_view request) {
@@ -84,7 +77,7 @@ TEST_SUITE("connections") {
       REQUIRE(pool.call("hello").get());
       killed.signal(SIGKILL);
       (void)killed.wait();
-      CHECK_NOTHROW((void)ringmux::serve<seq>(runtime, killed.address(), [](bytes request) { return request; }));
+      CHECK_NOTHROW((void)ringmux::serve<seq>(runtime, killed.address(), echo));
     }
   }
 
@@ -105,7 +98,7 @@ TEST_SUITE("connections") {
     }
     CHECK(answered >= window);
     CHECK(server.read_line() == std::to_string(answered));
-    CHECK(server.wait() == 0);
+    CHECK(server.wait().status == 0);
   }
 
   TEST_CASE("when a socket is closed with a receive pending, the peer sees the close") {
@@ -153,8 +146,6 @@ TEST_SUITE("connections") {
       CHECK(client.read_to_end() == seq_frame{2, "second"}.encoded());
     }
     SUBCASE("what follows urgent data") {
-      const int on = 1;
-      REQUIRE(::setsockopt(client.descriptor(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0);
       REQUIRE(::send(client.descriptor(), "!", 1, MSG_OOB) == 1);
       client.write(seq_frame{3, "third"});
       server.signal(SIGCONT);
@@ -204,7 +195,7 @@ TEST_SUITE("drivers") {
     server_process server({.hardship = "no-io-uring", .driver = "io_uring"});
     CHECK(server.address().starts_with("cannot start a reactor: io_uring was refused"));
     CHECK(server.address().ends_with("because RINGMUX_DRIVER asks for it"));
-    CHECK(server.wait() == 1);
+    CHECK(server.wait().status == 1);
   }
 
   TEST_CASE("RINGMUX_DRIVER forces a driver, and a wrong name is refused") {

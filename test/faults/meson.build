@@ -1,12 +1,9 @@
 test('simulated faults', executable('simulated_faults_test', 'simulated_faults_test.cpp', dependencies: test_main_dep))
 
 # The other two find it beside themselves.
-fault_server = executable('fault_server', 'fault_server.cpp', dependencies: ringmux_dep)
+fault_server = executable('fault_server', 'fault_server.cpp', dependencies: test_support_dep)
 kernel_faults = executable('kernel_faults_test', 'kernel_faults_test.cpp', dependencies: test_main_dep)
-soak = executable('soak', 'soak.cpp', dependencies: ringmux_dep)
-
-# Sanitizers need descriptors and address space of their own, and keep memory that has been freed.
-sanitized = get_option('b_sanitize') != 'none'
+soak = executable('soak', 'soak.cpp', dependencies: test_support_dep)
 
 # Each suite of kernel_faults_test, with its Meson suite.
 fault_suites = {
@@ -17,6 +14,7 @@ fault_suites = {
   'not_reading': ['slow'],
   'partition': ['slow'],
 }
+# Sanitizers need descriptors and address space of their own.
 if not sanitized
   fault_suites += {'exhaustion': []}
 endif
@@ -35,6 +33,7 @@ foreach driver : drivers
   endforeach
 endforeach
 
+# Sanitizers keep memory that has been freed.
 if not sanitized
   # Where io_uring is refused, the first is a second run on epoll.
   foreach driver : ['auto', 'epoll']

@@ -16,8 +16,6 @@ constexpr std::string_view address = "10.0.0.1:4000";
 constexpr duration longest_backoff = ringmux::backoff{}.longest;
 constexpr duration dead_peer_timeout = 10s;
 
-bytes echo(bytes request) { return request; }
-
 struct with_heartbeat : seq {
   [[nodiscard]] static bytes heartbeat() { return "ping"; }
 };

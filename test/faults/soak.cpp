@@ -1,5 +1,7 @@
 // Calls two servers on real sockets while both are paused and reset and one is killed, and checks that no reply is
 // wrong and that memory and descriptors stay flat. Usage: soak SECONDS
+#include <unistd.h>
+
 #include <algorithm>
 #include <map>
 #include <random>
@@ -7,10 +9,12 @@
 #include <thread>
 
 #include "server_process.hpp"
+#include "support/process_usage.hpp"
 
 namespace soak {
 
 using namespace std::chrono_literals;
+using namespace support;
 using pool = ringmux::pool<ringmux::seq>;
 using outcomes = std::map<std::string_view, std::uint64_t>;
 

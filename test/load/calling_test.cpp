@@ -4,8 +4,8 @@
 #include <mutex>
 #include <set>
 
-#include "files.hpp"
 #include "program.hpp"
+#include "support/process_usage.hpp"
 
 namespace ringmux::load::program {
 namespace {
@@ -132,33 +132,18 @@ TEST_CASE("a server that dies during the run does not end it early, and its erro
   CHECK(count_at(report.at("errors"), "unreachable") > 0);
 }
 
-// A sanitizer holds on to what was freed.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define LOAD_TEST_SANITIZED
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define LOAD_TEST_SANITIZED
-#endif
-#endif
-
-#ifndef LOAD_TEST_SANITIZED
-/// In KiB. The kernel's figure for a child that has ended includes what its parent held, so this asks a live one.
-std::int64_t private_memory_of(pid_t process) {
-  constexpr std::string_view key = "RssAnon:";
-  const std::string status = read_file(fmt::format("/proc/{}/status", process));
-  return std::stoll(status.substr(status.find(key) + key.size()));
-}
-
-TEST_CASE("memory does not grow with the number of calls") {
+TEST_CASE("memory does not grow with the number of calls" * doctest::skip(is_sanitized)) {
   std::atomic<pid_t> process = 0;
   std::atomic<int> seen = 0;
   std::atomic<std::int64_t> growth = 0;
+  // The kernel's figure for a child that has ended includes what its parent held, so this asks a live one.
+  const auto private_memory = [&] { return static_cast<std::int64_t>(kibibytes_of(process, "RssAnon")); };
   runtime one_core{{.cores = 1}};
   const auto watcher = serve<seq>(one_core, any_port, [&](bytes request) {
     process.wait(0);
     const int number = ++seen;
-    if (number == 50'000) growth -= private_memory_of(process);
-    if (number == 300'000) growth += private_memory_of(process);
+    if (number == 50'000) growth -= private_memory();
+    if (number == 300'000) growth += private_memory();
     return request;
   });
   child_process tool{
@@ -166,9 +151,8 @@ TEST_CASE("memory does not grow with the number of calls") {
   process = tool.id();
   process.notify_all();
   REQUIRE(tool.wait().status == 0);
-  CHECK(growth.load() < 1500);  // eight bytes for each call would be 1,953
+  CHECK(growth.load() < 1500);  // eight bytes for each call would be 1,953 KiB
 }
-#endif
 
 TEST_CASE("a count of calls is exact, with mixed sizes and on any number of cores, and the series adds up to it") {
   const json report = report_of_calls("1001", {"--size", "0-64:9,20k:1", "--cores", "all"}, 0);

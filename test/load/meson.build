@@ -7,7 +7,6 @@ openssl_path = openssl_dep.found() and openssl_program.found() ? openssl_program
 load_test = executable(
   'load_test',
   'calling_test.cpp',
-  'child_process.cpp',
   'command_line_test.cpp',
   'measuring_test.cpp',
   'program_test.cpp',

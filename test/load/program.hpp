@@ -1,20 +1,15 @@
 // Runs the real executable, against real servers on loopback.
 #pragma once
 
-#include <unistd.h>
-
-#include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "child_process.hpp"
+#include "support/child_process.hpp"
 #include "support/observe.hpp"
 
 namespace ringmux::load::program {
 
-using namespace std::chrono_literals;
+using namespace support;
 using nlohmann::json;
-using support::any_port;
-using support::contains;
 
 inline ended_process run_tool(std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(), RINGMUX_LOAD_PATH);
@@ -52,7 +47,7 @@ inline void check_complaint(std::vector<std::string> arguments, int status, std:
 
 /// `serve`, with some options.
 struct tool_server {
-  explicit tool_server(std::vector<std::string> options) : process{with_command(std::move(options))} {}
+  explicit tool_server(std::vector<std::string> options = {}) : process{with_command(std::move(options))} {}
 
   static std::vector<std::string> with_command(std::vector<std::string> words) {
     words.insert(words.begin(), {RINGMUX_LOAD_PATH, "serve", any_port});
@@ -61,17 +56,6 @@ struct tool_server {
 
   child_process process;
   std::string address = process.read_line();
-};
-
-/// A path that is free, and is freed again.
-struct scratch_file {
-  explicit scratch_file(const char* name)
-      : path{std::filesystem::temp_directory_path() / fmt::format("ringmux-load-{}-{}", getpid(), name)} {}
-  scratch_file(const scratch_file&) = delete;
-  scratch_file& operator=(const scratch_file&) = delete;
-  ~scratch_file() { unlink(path.c_str()); }
-
-  std::string path;
 };
 
 inline json report_of_calls(const char* count, std::vector<std::string> arguments, int status) {

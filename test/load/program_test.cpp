@@ -4,6 +4,7 @@
 #include "files.hpp"
 #include "program.hpp"
 #include "support/raw_socket.hpp"
+#include "support/scratch_directory.hpp"
 
 namespace ringmux::load::program {
 namespace {
@@ -59,18 +60,19 @@ TEST_CASE("--version names the project's version") {
 }
 
 TEST_CASE("Ctrl-C ends a run and still reports, without waiting long for a server that has stalled") {
-  const support::raw_server stalled;
-  const scratch_file result{"interrupted.json"};
+  const raw_server stalled;
+  const scratch_directory directory;
+  const std::string result = directory.file("interrupted.json");
   const char* const command = R"(exec "$0" "$1" --callers=1 --warmup=0 --duration=1h --timeout=1h --json 2>&1 >"$2")";
-  child_process tool{{"/bin/sh", "-c", command, RINGMUX_LOAD_PATH, stalled.address(), result.path}};
-  const support::raw_socket link = stalled.accept();
+  child_process tool{{"/bin/sh", "-c", command, RINGMUX_LOAD_PATH, stalled.address(), result}};
+  const raw_socket link = stalled.accept();
   link.echo();
   (void)link.read_frame();
   const std::string progress = tool.read_line();
-  tool.send_signal(SIGINT);
+  tool.signal(SIGINT);
 
   CHECK(tool.wait().status == 1);
-  const json report = json::parse(read_file(result.path));
+  const json report = json::parse(read_file(result));
   CHECK(report.at("interrupted").get<bool>());
   CHECK(count_at(report, "ok") == 1);
   CHECK(count_at(report.at("errors"), "cancelled") == 1);
@@ -80,37 +82,38 @@ TEST_CASE("Ctrl-C ends a run and still reports, without waiting long for a serve
 
 TEST_CASE("over TLS it calls a server that --tls-ca vouches for, and says why it refuses any other" *
           doctest::skip(std::string_view{OPENSSL_PATH}.empty())) {
-  const scratch_file certificate{"server.pem"};
-  const scratch_file key{"server.key"};
+  const scratch_directory directory;
+  const std::string certificate = directory.file("server.pem");
+  const std::string key = directory.file("server.key");
   const char* const command = R"("$0" req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test )"
                               R"(-addext subjectAltName=IP:127.0.0.1 -out "$1" -keyout "$2")";
-  REQUIRE(child_process{{"/bin/sh", "-c", command, OPENSSL_PATH, certificate.path, key.path}}.wait().status == 0);
-  const tool_server secure{{"--tls-cert", certificate.path, "--tls-key", key.path}};
+  REQUIRE(child_process{{"/bin/sh", "-c", command, OPENSSL_PATH, certificate, key}}.wait().status == 0);
+  const tool_server secure{{"--tls-cert", certificate, "--tls-key", key}};
   const std::string target = "tls://" + secure.address;
 
-  CHECK(count_at(report_of_calls("500", {target, "--tls-ca", certificate.path}, 0), "ok") == 500);
+  CHECK(count_at(report_of_calls("500", {target, "--tls-ca", certificate}, 0), "ok") == 500);
   check_complaint({target, "--quiet"}, 1, "certificate");
-  check_complaint({target, "--tls-ca", key.path}, 2, key.path);
+  check_complaint({target, "--tls-ca", key}, 2, key);
 }
 
 TEST_CASE("stored results merge into one report and one page, and thresholds apply to the whole") {
   const std::string sample = LOAD_SAMPLES "/format_1.json";
   const json one = json::parse(read_file(sample));
-  const scratch_file page{"merged.html"};
-  const scratch_file twin{"twin.json"};
-  write_file(twin.path, read_file(sample));
-  const ended_process tool =
-      run_tool({"merge", sample, twin.path, "--json", "--max-errors=100%", "--report", page.path});
+  const scratch_directory directory;
+  const std::string page = directory.file("merged.html");
+  const std::string twin = directory.file("twin.json");
+  write_file(twin, read_file(sample));
+  const ended_process tool = run_tool({"merge", sample, twin, "--json", "--max-errors=100%", "--report", page});
   const json both = json::parse(tool.out);
   CHECK(tool.status == 0);
   CHECK(count_at(both, "calls") == 2 * count_at(one, "calls"));
   CHECK((both.at("latency_us") == one.at("latency_us")));
-  CHECK(contains(read_file(page.path), "Latency by percentile"));
+  CHECK(contains(read_file(page), "Latency by percentile"));
   CHECK(run_tool({"merge", sample, "--max-errors=100%", "--max-p99=1us"}).status == 1);
 
   check_complaint({"merge", sample, LOAD_SAMPLES "/format_1_sweep.json"}, 2, "a sweep merges with nothing else");
-  check_complaint({"merge", page.path}, 2, "not a result of --json");
-  check_complaint({"--duration=1h", "--report", page.path + "/inside.html"}, 2, "cannot write");
+  check_complaint({"merge", page}, 2, "not a result of --json");
+  check_complaint({"--duration=1h", "--report", page + "/inside.html"}, 2, "cannot write");
 }
 
 }  // namespace

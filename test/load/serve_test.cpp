@@ -10,32 +10,31 @@ namespace {
 
 TEST_CASE("serve prints its address, echoes, refuses a port in use, and ends cleanly on a signal") {
   for (const int signal : {SIGINT, SIGTERM}) {
-    child_process echo{{RINGMUX_LOAD_PATH, "serve", any_port}};
-    const std::string address = echo.read_line();
+    tool_server echo;
+    const std::string& address = echo.address;
     CHECK(report_of({address}, 0).at("settings").at("target").get<std::string>() == address);
     check_complaint({"serve", address}, 2, "in use");
 
-    echo.send_signal(signal);
-    const ended_process ended = echo.wait();
+    echo.process.signal(signal);
+    const ended_process ended = echo.process.wait();
     CHECK(ended.status == 0);
     CHECK(ended.out.empty());
   }
 }
 
 TEST_CASE("after a signal, serve still sends the reply to a request that it has read") {
-  child_process echo{{RINGMUX_LOAD_PATH, "serve", any_port}};
-  const std::string address = echo.read_line();
-  auto link = support::raw_socket::connect(address);
+  tool_server echo;
+  auto link = raw_socket::connect(echo.address);
 
   // More than the kernel's buffers hold, so most of the reply is still in the server when the signal comes.
   std::string request(4 + (std::size_t{32} << 20), '\0');
   request[0] = 2;
   link.write(request);
   CHECK(link.has_input(20s));
-  echo.send_signal(SIGTERM);
+  echo.process.signal(SIGTERM);
   CHECK((link.read(request.size()) == request));
   link.close();
-  CHECK(echo.wait().status == 0);
+  CHECK(echo.process.wait().status == 0);
 }
 
 TEST_CASE("the library's own client gets every reply right from a server that delays, reorders, repeats and splits") {
@@ -46,10 +45,8 @@ TEST_CASE("the library's own client gets every reply right from a server that de
 /// The ids of the replies to 40 requests, in the order in which they came.
 std::vector<std::uint32_t> replies_from(std::vector<std::string> faults) {
   const tool_server bad{std::move(faults)};
-  const auto link = support::raw_socket::connect(bad.address);
-  std::string requests;
-  for (std::uint32_t id = 1; id <= 40; ++id) requests += support::seq_frame{id, ""}.encoded();
-  link.write(requests);
+  const auto link = raw_socket::connect(bad.address);
+  link.write(numbered_frames(40, 0));
   link.end_output();
   const std::string replies = link.read_to_end();
   constexpr std::size_t header_bytes = 8;

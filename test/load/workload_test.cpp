@@ -29,10 +29,8 @@ TEST_CASE("a well-formed reply with the wrong contents is a mismatch in the othe
   };
   // Only a caller's second call reads.
   const server cache = serve<memcached>(cores, any_port, forgetful);
-  CHECK(count_at(
-            report_of(
-                {cache.address(), "--protocol", "memcached", "--callers", "1", "--calls", "2", "--duration", "20s"}, 1),
-            "mismatched") > 0);
+  const json report = report_of_calls("2", {cache.address(), "--protocol", "memcached", "--callers", "1"}, 1);
+  CHECK(count_at(report, "mismatched") > 0);
 }
 
 TEST_CASE("frames from hex or from a file drive a protocol that the tool does not know, and replies are checked") {

@@ -1,13 +1,12 @@
 // Addresses as people write them, and connecting to each kind.
 #include "net/address.hpp"
 
-#include <unistd.h>
-
 #include <filesystem>
 #include <fstream>
 
 #include "support/observe.hpp"
 #include "support/raw_socket.hpp"
+#include "support/scratch_directory.hpp"
 
 using namespace support;
 using ringmux::detail::address;
@@ -24,15 +23,11 @@ std::string parsed(std::string_view written) {
 }
 
 ringmux::server serve_at(const ringmux::runtime& runtime, const std::string& where) {
-  return ringmux::serve<seq>(runtime, where, [](bytes request) { return request; });
+  return ringmux::serve<seq>(runtime, where, echo);
 }
 
 std::string call(const ringmux::runtime& runtime, const std::string& where) {
   return outcome(ringmux::pool<seq>(runtime, where).call("hello").get());
-}
-
-std::string socket_path() {
-  return std::filesystem::temp_directory_path() / fmt::format("ringmux-{}.sock", ::getpid());
 }
 
 }  // namespace
@@ -68,7 +63,9 @@ TEST_CASE("a bad address is refused with the cause") {
 
 TEST_CASE("calls go over IPv4, a host name, and both kinds of Unix socket") {
   const ringmux::runtime runtime;
-  for (const std::string& where : {std::string("127.0.0.1:0"), "unix:" + socket_path(), "unix:@" + socket_path()})
+  const scratch_directory directory;
+  const std::string path = directory.file("socket");
+  for (const std::string& where : {std::string(any_port), "unix:" + path, "unix:@" + path})
     CHECK(call(runtime, serve_at(runtime, where).address()) == "hello");
   const auto named = serve_at(runtime, "localhost:0");
   CHECK(call(runtime, "localhost" + named.address().substr(named.address().rfind(':'))) == "hello");
@@ -85,7 +82,9 @@ TEST_CASE("calls go over IPv6" *
 
 TEST_CASE("an address in use is an error, and is free again once its server is dropped") {
   const ringmux::runtime runtime{two_cores};
-  for (const std::string& where : {std::string("127.0.0.1:0"), "unix:" + socket_path(), "unix:@" + socket_path()}) {
+  const scratch_directory directory;
+  const std::string path = directory.file("socket");
+  for (const std::string& where : {std::string(any_port), "unix:" + path, "unix:@" + path}) {
     std::string used;
     {
       const auto server = serve_at(runtime, where);
@@ -95,12 +94,13 @@ TEST_CASE("an address in use is an error, and is free again once its server is d
     }
     CHECK(call(runtime, serve_at(runtime, used).address()) == "hello");
   }
-  CHECK_FALSE(std::filesystem::exists(socket_path()));
+  CHECK_FALSE(std::filesystem::exists(path));
 }
 
 TEST_CASE("a socket file that a killed server left is replaced, and any other file is not") {
   const ringmux::runtime runtime;
-  const std::string path = socket_path();
+  const scratch_directory directory;
+  const std::string path = directory.file("socket");
   const auto where = address::parse(path).literal.value();
   const raw_socket killed(::socket(AF_UNIX, SOCK_STREAM, 0));
   REQUIRE(::bind(killed.descriptor(), where.get(), where.size) == 0);
@@ -116,7 +116,6 @@ TEST_CASE("without OpenSSL, every way of asking for TLS is refused, and plain te
   using ringmux::setup_error;
   const ringmux::runtime runtime;
   const doctest::Contains remedy("built without TLS; install OpenSSL's headers, and configure it with -Dtls=enabled");
-  const auto echo = [](bytes request) { return request; };
   const ringmux::server plain = echo_server(runtime);
   CHECK_THROWS_WITH_AS((void)ringmux::tls::client(), remedy, setup_error);
   CHECK_THROWS_WITH_AS((void)ringmux::tls::server({.certificate = "server.pem"}), remedy, setup_error);

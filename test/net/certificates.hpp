@@ -4,13 +4,12 @@
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
-#include <cstdlib>
-#include <filesystem>
 #include <map>
 #include <stdexcept>
 #include <string>
 
 #include "net/tls_context.hpp"
+#include "support/scratch_directory.hpp"
 
 namespace support {
 
@@ -25,9 +24,6 @@ struct certificate_request {
 class certificates {
  public:
   certificates() {
-    std::string name = std::filesystem::temp_directory_path() / "ringmux-XXXXXX";
-    require(::mkdtemp(name.data()) != nullptr);
-    directory_ = name;
     issue("root", {.issuer = "", .hosts = ""});
     issue("server", {});
     issue("client", {.hosts = "DNS:client.test"});
@@ -40,14 +36,8 @@ class certificates {
     issue("intermediate", {.hosts = ""});
     issue("chained", {.issuer = "intermediate"});
   }
-  certificates(const certificates&) = delete;
-  certificates& operator=(const certificates&) = delete;
-  ~certificates() {
-    std::error_code ignored;
-    std::filesystem::remove_all(directory_, ignored);
-  }
 
-  [[nodiscard]] std::string file(const std::string& name) const { return directory_ / name; }
+  [[nodiscard]] std::string file(const std::string& name) const { return directory_.file(name); }
   [[nodiscard]] std::string pem(const std::string& name) const { return file(name + ".pem"); }
   [[nodiscard]] std::string key(const std::string& name) const { return file(name + ".key"); }
 
@@ -92,7 +82,7 @@ class certificates {
     require(PEM_write_bio_PrivateKey(key_file.get(), made.key.get(), nullptr, nullptr, 0, nullptr, nullptr) == 1);
   }
 
-  std::filesystem::path directory_;
+  scratch_directory directory_;
   std::map<std::string, identity> issued_;
 };
 

@@ -10,7 +10,6 @@ if openssl_dep.found()
     'tls_redis_test.cpp',
     'tls_setup_test.cpp',
     'tls_stream_test.cpp',
-    '../protocols/real_server.cpp',
     dependencies: [test_main_dep, openssl_dep],
   )
   # Apart, so that a missing peer skips only its own.
@@ -28,8 +27,7 @@ if openssl_dep.found()
   tls_at_exit = executable(
     'tls_at_exit',
     'tls_at_exit.cpp',
-    include_directories: private_headers,
-    dependencies: [ringmux_dep, openssl_dep],
+    dependencies: [test_support_dep, openssl_dep],
   )
   test('tls works while globals are destroyed', tls_at_exit)
 endif

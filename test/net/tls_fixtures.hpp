@@ -5,19 +5,14 @@
 #include <sstream>
 
 #include "certificates.hpp"
-#include "protocols/real_server.hpp"
 #include "support/observe.hpp"
+#include "support/raw_socket.hpp"
 
 namespace support {
 
 using doctest::Contains;
 using ringmux::setup_error;
 using ringmux::tls;
-using ringmux::test::command_line;
-using ringmux::test::port_of;
-using ringmux::test::real_server;
-
-inline constexpr auto patience = 60s;
 
 /// The reply, or the error's kind and message.
 inline doctest::String told(const result<bytes>& reply) {

@@ -1,31 +1,23 @@
 // TLS against the openssl tool.
+#include "support/protocols.hpp"
+#include "support/real_server.hpp"
 #include "tls_fixtures.hpp"
 
 using namespace support;
 
 namespace {
 
-/// What the openssl tool can speak.
-struct lines {
-  static constexpr auto matching = ringmux::matching::by_order;
-
-  static ringmux::cut cut_frame(std::string_view held) {
-    const std::size_t end = held.find('\n');
-    return end == std::string_view::npos ? ringmux::cut::incomplete() : ringmux::cut::frame(end + 1);
-  }
-};
-
-/// A shell command that runs in the directory of the certificates.
 struct with_openssl : with_runtime {
-  std::string tool = ringmux::test::installed("openssl");
+  std::string tool = installed("openssl");
 
+  /// It runs in the directory of the certificates.
   [[nodiscard]] command_line shell(const std::string& command, const std::string& output) const {
     return {"/bin/sh", "-c", fmt::format("cd '{}' && {} >{} 2>&1", files.file(""), command, output)};
   }
 
   /// It answers each line with its reverse.
   [[nodiscard]] real_server s_server(const std::string& name, const std::string& options = {}) const {
-    return real_server([&](const std::string& port, const std::filesystem::path& /*directory*/) {
+    return real_server([&](const std::string& port, const scratch_directory& /*directory*/) {
       return shell(fmt::format("exec {0} s_server -rev -accept 127.0.0.1:{1} -cert {2}.pem -key {2}.key {3}", tool,
                                port, name, options),
                    "s_server.log");
@@ -38,7 +30,7 @@ struct with_openssl : with_runtime {
 
   /// Sends one line, and reads until the server closes. Gives what it printed, and its exit status.
   [[nodiscard]] doctest::String s_client(const ringmux::server& server, const std::string& options) const {
-    const int status = ringmux::test::run_program(
+    const int status = run_program(
         shell(fmt::format("echo hello | {} s_client -quiet -connect 127.0.0.1:{} -CAfile root.pem -verify_quiet "
                           "-verify_return_error -verify_ip 127.0.0.1 -servername localhost {}",
                           tool, port_of(server.address()), options),
@@ -54,7 +46,7 @@ struct with_openssl : with_runtime {
       client.close();
       return bytes("you said " + line.str());
     };
-    return ringmux::serve<lines>(runtime, "127.0.0.1:0", handler, {.tls = settings, .handshake_timeout = patience});
+    return ringmux::serve<lines>(runtime, any_port, handler, {.tls = settings, .handshake_timeout = patience});
   }
 };
 
@@ -116,7 +108,7 @@ TEST_CASE_FIXTURE(with_openssl, "a server checks the certificate of openssl s_cl
 
 TEST_CASE_FIXTURE(with_openssl, "a key that is encrypted, or of another algorithm, is refused") {
   const auto serve_with_key_from = [&](const std::string& command) {
-    REQUIRE(ringmux::test::run_program(shell(fmt::format("{} {} -out made.key", tool, command), "made.log")) == 0);
+    REQUIRE(run_program(shell(fmt::format("{} {} -out made.key", tool, command), "made.log")) == 0);
     return tls::server({.certificate = files.pem("server"), .key = files.key("made")});
   };
   CHECK_THROWS_WITH_AS(serve_with_key_from("pkey -in server.key -aes128 -passout pass:secret"),

@@ -1,6 +1,7 @@
 // TLS against Redis.
 #include <ringmux/protocols/redis.hpp>
 
+#include "support/real_server.hpp"
 #include "tls_fixtures.hpp"
 
 using namespace support;
@@ -9,8 +10,8 @@ TEST_SUITE_BEGIN("redis");
 
 TEST_CASE_FIXTURE(with_runtime, "a pool speaks to Redis over TLS with a client certificate, also after a restart") {
   using ringmux::redis;
-  real_server server([&](const std::string& port, const std::filesystem::path& directory) {
-    command_line words = ringmux::test::redis_command("0", directory);
+  real_server server([&](const std::string& port, const scratch_directory& directory) {
+    command_line words = redis_command("0", directory);
     words.insert(words.end(), {"--tls-port", port, "--tls-cert-file", files.pem("server"), "--tls-key-file",
                                files.key("server"), "--tls-ca-cert-file", files.pem("root")});
     return words;
@@ -22,10 +23,8 @@ TEST_CASE_FIXTURE(with_runtime, "a pool speaks to Redis over TLS with a client c
   CHECK(client.call(redis::typed<bool>("SET", "key", large)).get().value());
   CHECK((client.call(redis::typed<bytes>("GET", "key")).get().value() == large));
 
-  ringmux::test::check_restart_under_load(server, [&client](std::uint64_t number) -> result<bool> {
-    const result<bytes> reply = client.call(redis::typed<bytes>("ECHO", number)).get();
-    if (!reply) return reply.error();
-    return *reply == std::to_string(number);
+  check_restart_under_load(server, [&client](std::uint64_t number) {
+    return is_answered_with(client.call(redis::typed<bytes>("ECHO", number)).get(), std::to_string(number));
   });
 }
 

@@ -159,8 +159,7 @@ TEST_CASE_FIXTURE(with_runtime, "a mistake in setting TLS up names the file and 
   CHECK_THROWS_WITH_AS((void)tls::client({.key = "client.key"}), Contains("not its .certificate"), setup_error);
   CHECK(told(tls().reload()) == Contains("nothing to reload"));
 
-  const auto echo_plainly = [](bytes request) { return request; };
-  CHECK_THROWS_WITH_AS((void)ringmux::serve<seq>(runtime, "tls://127.0.0.1:0", echo_plainly),
+  CHECK_THROWS_WITH_AS((void)ringmux::serve<seq>(runtime, "tls://127.0.0.1:0", support::echo),
                        Contains("needs a certificate"), setup_error);
   CHECK_THROWS_WITH_AS((void)echo(trusting()), Contains("give it a tls::server"), setup_error);
   CHECK_THROWS_WITH_AS((void)connect("127.0.0.1:1", serving("server")), Contains("give it a tls::client"), setup_error);

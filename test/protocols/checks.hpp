@@ -3,11 +3,12 @@
 
 #include <doctest/doctest.h>
 
-#include <ringmux/client/channel.hpp>
-#include <ringmux/client/pool.hpp>
 #include <ringmux/core/text.hpp>
 #include <ringmux/testing/protocol_harness.hpp>
 #include <string>
+
+#include "support/observe.hpp"
+#include "support/real_server.hpp"
 
 template <>
 struct doctest::StringMaker<ringmux::bytes> {
@@ -22,11 +23,10 @@ struct doctest::StringMaker<std::string> {
 namespace ringmux::test {
 
 using namespace std::literals;
+using namespace support;
+using doctest::Contains;
 using testing::from;
 using testing::protocol_harness;
-
-/// Long enough for a machine that is busy with other tests.
-inline constexpr duration patience = 60s;
 
 /// "00 ff" is two bytes.
 inline bytes hex(std::string_view digits) {
@@ -53,6 +53,17 @@ inline doctest::String failure_of(detail::function_ref<void()> action) {
   return "no error";
 }
 
-using doctest::Contains;
+/// What keeps `request` from being sent, as `failure_of` puts it.
+template <class P, class Request>
+doctest::String refusal_by(const Request& request) {
+  return failure_of([&] { (void)protocol_harness<P>().request_frame(request); });
+}
+
+/// Runs ringmux-load briefly, and checks that it finds every reply right.
+inline void check_load_generator(std::string_view address, const std::string& protocol) {
+  const std::string program = built("RINGMUX_LOAD", "ringmux-load, which -Dtools=enabled builds");
+  CHECK(run_program({program, std::string(address), "--protocol", protocol, "--warmup", "0", "--duration", "200ms",
+                     "--timeout", "60s", "--callers", "32"}) == 0);
+}
 
 }  // namespace ringmux::test

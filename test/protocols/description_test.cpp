@@ -10,6 +10,7 @@
 
 #include "checks.hpp"
 #include "parsers.hpp"
+#include "support/protocols.hpp"
 
 namespace ringmux::test {
 namespace {
@@ -57,24 +58,6 @@ struct synced {
   }
 };
 
-/// Lines, answered in order. Those that begin with '!' get no answer, and the server's that begin with '*' are pushes.
-struct lines {
-  static constexpr auto matching = ringmux::matching::by_order;
-  std::string error_prefix = "error: ";
-  std::size_t searched = 0;
-
-  cut cut_frame(std::string_view held) {
-    const std::size_t end = held.find('\n', searched);
-    searched = end == std::string_view::npos ? held.size() : 0;
-    return end == std::string_view::npos ? cut::incomplete() : cut::frame(end + 1);
-  }
-  static bool is_push(std::string_view frame) { return frame.starts_with('*'); }
-  static bool is_answered(std::string_view head) { return !head.starts_with('!'); }
-  void encode_error(writer& out, std::string_view /*request*/, const error& cause) const {
-    out.write(fmt::format("{}{}\n", error_prefix, cause));
-  }
-};
-
 /// [varint count of the bytes that follow][u16 id][body]
 struct varint_framed {
   static constexpr id_range ids{.min = 1, .max = 65535};
@@ -119,7 +102,7 @@ task<bytes> after_a_while(bytes reply, std::size_t salt) {
 template <class P>
 void check_over_sockets(std::size_t request_header, std::size_t reply_header) {
   runtime cores;
-  const server echo = serve<P>(cores, "127.0.0.1:0", [=](const bytes& request) {
+  const server echo = serve<P>(cores, any_port, [=](const bytes& request) {
     return after_a_while(std::string(reply_header, '\0') + request.slice(request_header).str(), request.size());
   });
   const pool<P> client(cores, echo.address(), {.channels = 1, .timeout = patience});
@@ -193,7 +176,7 @@ TEST_CASE("space packets go one way in each direction") {
 
   runtime cores;
   const server craft =
-      serve<space_packet>(cores, "127.0.0.1:0", [](const bytes& packet, const peer& ground) { ground.push(packet); });
+      serve<space_packet>(cores, any_port, [](const bytes& packet, const peer& ground) { ground.push(packet); });
   const channel<space_packet> link(cores, craft.address());
   CHECK(failure_of(link.send(hex("1801 c000 0000")).get()) == Contains("shorter than its header of 7: leave room"));
   link.send(command).get().value();
@@ -211,7 +194,7 @@ TEST_CASE("calls keep to the protocol's ids and its cap") {
   int running = 0;
   int most_running = 0;
   runtime cores;
-  const server device = serve<synced>(cores, "127.0.0.1:0", [&](bytes request) -> task<bytes> {
+  const server device = serve<synced>(cores, any_port, [&](bytes request) -> task<bytes> {
     ids.insert(request.view()[3]);
     most_running = std::max(most_running, ++running);
     co_await sleep(1ms);
@@ -242,7 +225,7 @@ TEST_CASE("replies match by order around sends, pushes and errors") {
     co_await sleep(line == "slow\n" ? 5ms : 0ms);
     co_return line;
   };
-  const server echo = serve<lines>(cores, "127.0.0.1:0", handler, {.protocol = lines{.error_prefix = "sorry: "}});
+  const server echo = serve<lines>(cores, any_port, handler, {.protocol = lines{.error_prefix = "sorry: "}});
   const channel<lines> link(cores, echo.address(), {.timeout = patience});
   auto slow = link.call("slow\n");
   auto answered = link.send("answered\n");

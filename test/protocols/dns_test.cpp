@@ -1,7 +1,7 @@
+#include <fstream>
 #include <ringmux/protocols/dns.hpp>
 
 #include "checks.hpp"
-#include "real_server.hpp"
 
 namespace ringmux::test {
 namespace {
@@ -18,17 +18,13 @@ TEST_CASE("a query is a header and one question, after its length") {
 }
 
 TEST_CASE("what is no name or no message is not sent") {
-  protocol_harness<dns> harness;
-  const auto refusal = [&harness](const auto& request) {
-    return failure_of([&] { (void)harness.request_frame(request); });
-  };
   const std::string labels = fmt::format("{0}.{0}.{0}.", std::string(63, 'a'));
-  CHECK(refusal(dns::query{labels + std::string(61, 'a')}) == "no error");
-  CHECK(refusal(dns::query{labels + std::string(62, 'a')}) == Contains("more than 253"));
-  CHECK(refusal(dns::query{std::string(64, 'a')}) == Contains("1 to 63 bytes"));
-  CHECK(refusal(dns::query{"a..b"}) == Contains("1 to 63 bytes"));
-  CHECK(refusal("example.org") == Contains("at least 12 bytes"));
-  CHECK(refusal(std::string(65'536, 'a')) == Contains("too_large"));
+  CHECK(refusal_by<dns>(dns::query{labels + std::string(61, 'a')}) == "no error");
+  CHECK(refusal_by<dns>(dns::query{labels + std::string(62, 'a')}) == Contains("more than 253"));
+  CHECK(refusal_by<dns>(dns::query{std::string(64, 'a')}) == Contains("1 to 63 bytes"));
+  CHECK(refusal_by<dns>(dns::query{"a..b"}) == Contains("1 to 63 bytes"));
+  CHECK(refusal_by<dns>("example.org") == Contains("at least 12 bytes"));
+  CHECK(refusal_by<dns>(std::string(65'536, 'a')) == Contains("too_large"));
 }
 
 TEST_CASE("a handler that fails is a server failure that repeats the question") {
@@ -41,6 +37,32 @@ TEST_CASE("a handler that fails is a server failure that repeats the question") 
 }
 
 TEST_SUITE_END();
+
+/// Serves the zone ringmux.test: host-0 to host-99 are 192.0.2.0 to 192.0.2.99, and `big` has 200 TXT records.
+command_line nsd_command(const std::string& port, const scratch_directory& directory) {
+  std::ofstream zone(directory.file("zone"));
+  zone << "$ORIGIN ringmux.test.\n$TTL 60\n@ SOA host-0 owner 1 60 60 60 60\n@ NS host-0\n";
+  for (int i = 0; i < 100; ++i) zone << fmt::format("host-{0} A 192.0.2.{0}\n", i);
+  for (int i = 0; i < 200; ++i) zone << fmt::format("big TXT {:0>250}\n", i);
+  std::ofstream(directory.file("nsd.conf")) << fmt::format(R"(server:
+  ip-address: 127.0.0.1@{0}
+  username: ""
+  zonesdir: "{1}"
+  xfrdir: "{1}"
+  database: ""
+  zonelistfile: "zones"
+  xfrdfile: ""
+  pidfile: ""
+  logfile: "log"
+remote-control:
+  control-enable: no
+zone:
+  name: ringmux.test
+  zonefile: "zone"
+)",
+                                                           port, directory.path());
+  return {installed("nsd"), "-d", "-c", directory.file("nsd.conf")};
+}
 
 TEST_SUITE_BEGIN("real dns");
 

@@ -1,7 +1,6 @@
 #include <ringmux/protocols/memcached.hpp>
 
 #include "checks.hpp"
-#include "real_server.hpp"
 
 namespace ringmux::test {
 namespace {
@@ -17,20 +16,15 @@ TEST_CASE("a request has a header of 24 bytes, then extras, key and value") {
 }
 
 TEST_CASE("a key or a ttl that the server would misread is not sent") {
-  protocol_harness<memcached> harness;
-  const auto refusal = [&harness](const auto& request) {
-    return failure_of([&] { (void)harness.request_frame(request); });
-  };
-  CHECK(refusal(memcached::get{""}) == Contains("1 to 250 bytes"));
-  CHECK(refusal(memcached::get{std::string(251, 'k')}) == Contains("too_large"));
-  CHECK(refusal(memcached::touch{"k", 31 * 24h}) == Contains("30 days"));
-  CHECK(refusal(memcached::touch{"k", -1s}) == Contains("30 days"));
+  CHECK(refusal_by<memcached>(memcached::get{""}) == Contains("1 to 250 bytes"));
+  CHECK(refusal_by<memcached>(memcached::get{std::string(251, 'k')}) == Contains("too_large"));
+  CHECK(refusal_by<memcached>(memcached::touch{"k", 31 * 24h}) == Contains("30 days"));
+  CHECK(refusal_by<memcached>(memcached::touch{"k", -1s}) == Contains("30 days"));
 }
 
 TEST_CASE("a set that wants its item absent cannot have a cas") {
   const auto refusal = [](memcached::store when, std::uint64_t cas) {
-    const memcached::set request{.key = "k", .value = "v", .cas = cas, .when = when};
-    return failure_of([&] { (void)protocol_harness<memcached>().request_frame(request); });
+    return refusal_by<memcached>(memcached::set{.key = "k", .value = "v", .cas = cas, .when = when});
   };
   CHECK(refusal(memcached::store::if_absent, 9) == Contains("both if_absent and a cas"));
   CHECK(refusal(memcached::store::if_absent, 0) == "no error");
@@ -46,6 +40,11 @@ TEST_CASE("the text protocol and a reply to another operation are bad frames") {
 }
 
 TEST_SUITE_END();
+
+command_line memcached_command(const std::string& port, const scratch_directory& /*directory*/) {
+  // It heeds --user only if root starts it, and then insists on one.
+  return {installed("memcached"), "--listen=127.0.0.1", "--port=" + port, "--udp-port=0", "--threads=2", "--user=root"};
+}
 
 struct with_memcached {
   real_server server{memcached_command};
@@ -99,10 +98,9 @@ TEST_CASE_FIXTURE(with_memcached, "memcached counts") {
 }
 
 TEST_CASE_FIXTURE(with_memcached, "a pool recovers from a restart of memcached") {
-  check_restart_under_load(server, [this](std::uint64_t number) -> result<bool> {
-    const auto reply = client.call(memcached::increment{.key = std::to_string(number), .initial = number}).get();
-    if (!reply) return reply.error();
-    return *reply == number;
+  check_restart_under_load(server, [this](std::uint64_t number) {
+    return is_answered_with(client.call(memcached::increment{.key = std::to_string(number), .initial = number}).get(),
+                            number);
   });
   check_load_generator(server.address(), "memcached");
 }

@@ -1,4 +1,3 @@
-compiler = meson.get_compiler('cpp')
 example_folder = '../../docs/examples/protocols'
 
 parsers = static_library('parsers', 'parsers.cpp', dependencies: ringmux_dep)
@@ -9,7 +8,6 @@ protocols_test = executable(
   'memcached_test.cpp',
   'modbus_test.cpp',
   'netty_test.cpp',
-  'real_server.cpp',
   'redis_test.cpp',
   'thrift_test.cpp',
   example_folder / 'counters_test.cpp',
@@ -25,7 +23,7 @@ if fmt_dep.type_name() != 'internal'
   test(
     'mistakes',
     find_program('check_mistakes'),
-    args: [files('mistakes.cpp'), compiler.cmd_array(), '-I' + meson.project_source_root() / 'include'],
+    args: [files('mistakes.cpp'), cpp.cmd_array(), '-I' + meson.project_source_root() / 'include'],
     suite: 'protocols',
     timeout: 120,
   )
@@ -45,7 +43,7 @@ unchecked = ['b_sanitize=none']  # they are not ours to check, and neither are t
 shop_dep = dependency('', required: false)
 thrift_dep = dependency('thrift', required: false, include_type: 'system')
 thrift_compiler = find_program('thrift', required: false)
-if thrift_dep.found() and thrift_compiler.found() and compiler.has_header('boost/numeric/conversion/cast.hpp')
+if thrift_dep.found() and thrift_compiler.found() and cpp.has_header('boost/numeric/conversion/cast.hpp')
   generated = meson.current_build_dir() / 'generated'
   run_command('mkdir', '-p', generated, check: true)
   shop_idl = files(example_folder / 'shop.thrift')
@@ -113,7 +111,7 @@ foreach name : ['dns', 'memcached', 'modbus', 'netty', 'redis', 'thrift']
 endforeach
 
 # See the script `fuzz`.
-if compiler.get_id() == 'clang'
+if cpp.get_id() == 'clang'
   executable(
     'parser_fuzzer',
     'fuzz_main.cpp',

@@ -2,7 +2,6 @@
 #include <ringmux/server/server.hpp>
 
 #include "checks.hpp"
-#include "real_server.hpp"
 
 namespace ringmux::test {
 namespace {
@@ -69,15 +68,12 @@ TEST_CASE("bits are packed lowest first, and a read gives just as many as it ask
 }
 
 TEST_CASE("a request past the protocol's limits is not sent") {
-  protocol_harness<modbus> harness;
-  const auto refusal = [&harness](const auto& request) {
-    return failure_of([&] { (void)harness.request_frame(request); });
-  };
-  CHECK(refusal(modbus::read_coils{0, 2001}) == Contains("too_large: Modbus function 1 takes 1 to 2000 values"));
-  CHECK(refusal(modbus::read_holding_registers{0, 65'537}) == Contains("1 to 125"));
-  CHECK(refusal(modbus::write_registers(0, {})) == Contains("1 to 123 values, not 0"));
-  CHECK(refusal(modbus::read_coils{65'535, 2}) == Contains("go past 65535"));
-  CHECK(refusal(std::string(255, '\1')) == Contains("2 to 254 bytes"));
+  CHECK(refusal_by<modbus>(modbus::read_coils{0, 2001}) ==
+        Contains("too_large: Modbus function 1 takes 1 to 2000 values"));
+  CHECK(refusal_by<modbus>(modbus::read_holding_registers{0, 65'537}) == Contains("1 to 125"));
+  CHECK(refusal_by<modbus>(modbus::write_registers(0, {})) == Contains("1 to 123 values, not 0"));
+  CHECK(refusal_by<modbus>(modbus::read_coils{65'535, 2}) == Contains("go past 65535"));
+  CHECK(refusal_by<modbus>(std::string(255, '\1')) == Contains("2 to 254 bytes"));
 }
 
 TEST_CASE("a reply that does not fit its request fails the call") {
@@ -92,7 +88,7 @@ TEST_CASE("a reply that does not fit its request fails the call") {
 
 TEST_CASE("a server answers bad requests and failing handlers with exceptions") {
   runtime cores;
-  const server faulty = serve<modbus>(cores, "127.0.0.1:0", [](const modbus::request&) { return values(1); });
+  const server faulty = serve<modbus>(cores, any_port, [](const modbus::request&) { return values(1); });
   const pool<modbus> client(cores, faulty.address(), {.timeout = patience});
   const auto answer = [&client](std::string_view body) {
     return modbus::exception_of(client.call(hex(body)).get().error());
@@ -107,7 +103,7 @@ TEST_CASE("a server answers bad requests and failing handlers with exceptions") 
 
 TEST_CASE("one description serves client and server") {
   runtime cores;
-  const server own = serve<modbus>(cores, "127.0.0.1:0", device());
+  const server own = serve<modbus>(cores, any_port, device());
   check_device(pool<modbus>(cores, own.address(), {.timeout = patience}));
 }
 
@@ -122,18 +118,16 @@ TEST_CASE("libmodbus's server understands our client, which recovers from its re
   const runtime cores;
   const pool<modbus> client(cores, peer.address(), {.timeout = patience});
   check_device(client);
-  check_restart_under_load(peer, [&client](std::uint64_t number) -> result<bool> {
+  check_restart_under_load(peer, [&client](std::uint64_t number) {
     const auto address = static_cast<std::uint16_t>(number % device::size);
-    const result<values> reply = client.call(modbus::read_input_registers{address}).get();
-    if (!reply) return reply.error();
-    return *reply == values{address};
+    return is_answered_with(client.call(modbus::read_input_registers{address}).get(), values{address});
   });
   check_load_generator(peer.address(), "modbus");
 }
 
 TEST_CASE("libmodbus's client understands our server") {
   runtime cores;
-  const server own = serve<modbus>(cores, "127.0.0.1:0", device());
+  const server own = serve<modbus>(cores, any_port, device());
   CHECK(run_program({modbus_peer(), "call", port_of(own.address())}) == 0);
 }
 

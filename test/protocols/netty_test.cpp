@@ -3,7 +3,6 @@
 #include <ringmux/server/server.hpp>
 
 #include "checks.hpp"
-#include "real_server.hpp"
 
 namespace ringmux::test {
 namespace {
@@ -28,17 +27,15 @@ TEST_CASE("a Netty server understands our client, which recovers from its restar
   const pool<seq> client(cores, netty.address(), {.timeout = patience});
   for (const std::string& body : {std::string(), std::string(3 << 20, 'x')})
     CHECK(client.call(body).get().value() == body);
-  check_restart_under_load(netty, [&client](std::uint64_t number) -> result<bool> {
-    const result<bytes> reply = client.call(std::to_string(number)).get();
-    if (!reply) return reply.error();
-    return *reply == std::to_string(number);
+  check_restart_under_load(netty, [&client](std::uint64_t number) {
+    return is_answered_with(client.call(std::to_string(number)).get(), std::to_string(number));
   });
   check_load_generator(netty.address(), "seq");
 }
 
 TEST_CASE("a Netty client understands our server") {
   runtime cores;
-  const server echo = serve<seq>(cores, "127.0.0.1:0", [](bytes request) { return request; });
+  const server echo = echo_server(cores);
   CHECK(run_program(netty_peer("call", port_of(echo.address()))) == 0);
 }
 

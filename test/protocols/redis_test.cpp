@@ -4,7 +4,6 @@
 #include <ringmux/protocols/redis.hpp>
 
 #include "checks.hpp"
-#include "real_server.hpp"
 
 namespace ringmux::test {
 namespace {
@@ -181,10 +180,7 @@ TEST_CASE("commands that block or change state need a lease, in any case of lett
 }
 
 TEST_CASE("commands that do not get exactly one answer are never sent") {
-  protocol_harness<redis> harness;
-  const auto refusal = [&harness](const words& each) {
-    return failure_of([&] { (void)harness.request_frame(command(each)); });
-  };
+  const auto refusal = [](const words& each) { return refusal_by<redis>(command(each)); };
   CHECK(refusal({"MONITOR"}) == Contains("not supported"));
   CHECK(refusal({"client", "reply", "off"}) == Contains("not supported"));
   CHECK(refusal({"SUBSCRIBE", "a", "b"}) == Contains("exactly one channel"));
@@ -458,10 +454,8 @@ TEST_CASE_FIXTURE(with_redis, "messages come as pushes, and a refused subscripti
 
 TEST_CASE_FIXTURE(with_redis, "a pool recovers from a restart of Redis, with a new handshake") {
   const pool<redis> client = connect({.version = 3, .database = 2});
-  check_restart_under_load(server, [&client](std::uint64_t number) -> result<bool> {
-    const result<bytes> reply = client.call(redis::typed<bytes>("ECHO", number)).get();
-    if (!reply) return reply.error();
-    return *reply == std::to_string(number);
+  check_restart_under_load(server, [&client](std::uint64_t number) {
+    return is_answered_with(client.call(redis::typed<bytes>("ECHO", number)).get(), std::to_string(number));
   });
   CHECK(ask<std::string>(client, "CLIENT", "INFO").c_str() == Contains(" db=2 "));
   check_load_generator(server.address(), "redis");

@@ -3,8 +3,6 @@
 #include <ringmux/server/server.hpp>
 
 #include "checks.hpp"
-#include "real_server.hpp"
-#include "support/observe.hpp"
 #include "thrift_types.hpp"
 
 namespace ringmux::test {
@@ -173,16 +171,16 @@ TEST_CASE("a reply with no result, or in the other encoding, fails its call") {
         Contains("in the compact encoding"));
 }
 
-TEST_CASE("a method has one function") {
+TEST_CASE("a second function for one method is refused") {
   CHECK_THROWS_AS(shop().on<echo>([](std::string text) { return text; }), setup_error);
 }
 
 TEST_CASE("one description serves client and server") {
-  const support::captured_log log;
+  const captured_log log;
   runtime cores;
-  const server binary = serve<thrift::binary>(cores, "127.0.0.1:0", shop());
+  const server binary = serve<thrift::binary>(cores, any_port, shop());
   check_shop<thrift::binary>(cores, binary.address());
-  const server compact = serve<thrift::compact>(cores, "127.0.0.1:0", shop());
+  const server compact = serve<thrift::compact>(cores, any_port, shop());
   check_shop<thrift::compact>(cores, compact.address());
   CHECK(log.eventually_has("the one-way method discontinue failed: it threw: there is no such item"));
 }
@@ -206,9 +204,9 @@ TEST_CASE("Apache's server understands our client") {
 
 TEST_CASE("Apache's client understands our server") {
   runtime cores;
-  const server binary = serve<thrift::binary>(cores, "127.0.0.1:0", shop());
+  const server binary = serve<thrift::binary>(cores, any_port, shop());
   CHECK(run_program({thrift_peer(), "call", "binary", port_of(binary.address())}) == 0);
-  const server compact = serve<thrift::compact>(cores, "127.0.0.1:0", shop());
+  const server compact = serve<thrift::compact>(cores, any_port, shop());
   CHECK(run_program({thrift_peer(), "call", "compact", port_of(compact.address())}) == 0);
 }
 
@@ -217,10 +215,8 @@ TEST_CASE("the example's SDK calls Apache's server, and a pool recovers from its
   CHECK(run_program({built("THRIFT_EXAMPLE", "libthrift and thrift-compiler"), apache.address()}) == 0);
   const runtime cores;
   const pool<thrift::binary> client(cores, apache.address(), {.timeout = patience});
-  check_restart_under_load(apache, [&client](std::uint64_t number) -> result<bool> {
-    const result<std::string> reply = client.call(echo(std::to_string(number))).get();
-    if (!reply) return reply.error();
-    return *reply == std::to_string(number);
+  check_restart_under_load(apache, [&client](std::uint64_t number) {
+    return is_answered_with(client.call(echo(std::to_string(number))).get(), std::to_string(number));
   });
   check_load_generator(apache.address(), "thrift");
 }

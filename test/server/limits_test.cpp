@@ -23,19 +23,13 @@ struct gate {
   }
 };
 
-std::string requests(std::uint32_t count, std::size_t size = 1) {
-  std::string frames;
-  for (std::uint32_t id = 1; id <= count; ++id) frames += seq_frame{id, std::string(size, 'x')}.encoded();
-  return frames;
-}
-
 }  // namespace
 
 TEST_CASE("a client that never reads is no longer read, and other clients are served") {
   const ringmux::runtime runtime;
   const auto server = echo_server(runtime);
   const raw_socket flooding = raw_socket::connect(server.address());
-  const std::string megabyte = requests(1024, 1016);
+  const std::string megabyte = numbered_frames(1024, 1016);
   int taken = 0;
   std::size_t last = megabyte.size();
   for (; taken < 200 && last == megabyte.size(); ++taken) last = flooding.write_some(megabyte, 300ms);
@@ -55,7 +49,7 @@ TEST_CASE("past a bound on handlers the server stops reading, and loses nothing"
     ringmux::runtime runtime;
     const auto server = serve<seq>(runtime, any_port, held.handler(), options);
     const std::array clients{raw_socket::connect(server.address()), raw_socket::connect(server.address())};
-    for (const raw_socket& client : clients) client.write(requests(100));
+    for (const raw_socket& client : clients) client.write(numbered_frames(100));
     REQUIRE(eventually([&] { return held.entered >= 4; }));
     settle(runtime);
     CHECK(held.entered == 4);
@@ -87,8 +81,8 @@ TEST_CASE("input that is not the protocol closes that connection, after the repl
   const ringmux::runtime runtime;
   const auto server = echo_server(runtime);
   const raw_socket client = raw_socket::connect(server.address());
-  client.write(requests(1) + "GET / HTTP/1.1\r\n");
-  CHECK(client.read_to_end() == requests(1));
+  client.write(numbered_frames(1) + "GET / HTTP/1.1\r\n");
+  CHECK(client.read_to_end() == numbered_frames(1));
   CHECK(contains(log.text(), "is over the limit"));
   CHECK_FALSE(contains(log.text(), "GET"));
 
@@ -104,11 +98,11 @@ TEST_CASE("a client that stalls in the middle of a frame is dropped, and one tha
   const auto server = echo_server(runtime, {.stall_timeout = 20ms});
   const raw_socket idle = raw_socket::connect(server.address());
   const raw_socket stalling = raw_socket::connect(server.address());
-  idle.write(requests(1));
-  stalling.write(requests(1).substr(0, 6));
+  idle.write(numbered_frames(1));
+  stalling.write(numbered_frames(1).substr(0, 6));
   CHECK(stalling.read_to_end().empty());
   CHECK(contains(log.text(), "part of a frame"));
-  idle.write(requests(1));
+  idle.write(numbered_frames(1));
   CHECK(idle.read(18).size() == 18);
 }
 
@@ -130,14 +124,14 @@ TEST_CASE("draining stops accepting, answers what was read, and closes") {
   const auto server = serve<seq>(runtime, any_port, held.handler(), {.max_handlers_per_connection = 3});
   raw_socket idle = raw_socket::connect(server.address());
   raw_socket busy = raw_socket::connect(server.address());
-  busy.write(requests(10));
+  busy.write(numbered_frames(10));
   REQUIRE(eventually([&] { return held.entered == 3; }));
   auto drained = server.drain();
   CHECK(idle.read_to_end().empty());
   CHECK_THROWS((void)raw_socket::connect(server.address()));
   CHECK_FALSE(drained.ready());
   held.open = true;
-  CHECK(busy.read_to_end().size() == requests(10).size());
+  CHECK(busy.read_to_end().size() == numbered_frames(10).size());
   idle.close();
   busy.close();
   CHECK(outcome(drained.get()) == "ok");
@@ -148,7 +142,7 @@ TEST_CASE("draining ends at its time limit") {
   const ringmux::runtime runtime;
   const auto server = serve<seq>(runtime, any_port, held.handler());
   const raw_socket client = raw_socket::connect(server.address());
-  client.write(requests(1));
+  client.write(numbered_frames(1));
   REQUIRE(eventually([&] { return held.entered == 1; }));
   CHECK(outcome(server.drain(10ms).get()) == "timed_out");
   CHECK(client.read_to_end().empty());

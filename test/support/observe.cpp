@@ -10,8 +10,8 @@ std::string outcome(const ringmux::error& cause) {
 
 std::string outcome(const result<bytes>& reply) { return reply ? reply->str() : outcome(reply.error()); }
 
-bool eventually(const std::function<bool()>& condition) {
-  const auto give_up = std::chrono::steady_clock::now() + 20s;
+bool eventually(const std::function<bool()>& condition, std::chrono::seconds limit) {
+  const auto give_up = std::chrono::steady_clock::now() + limit;
   while (!condition()) {
     if (std::chrono::steady_clock::now() > give_up) return false;
     std::this_thread::sleep_for(1ms);
@@ -39,7 +39,7 @@ void while_held_up(ringmux::runtime& runtime, const std::function<void()>& actio
 }
 
 ringmux::server echo_server(const ringmux::runtime& runtime, const ringmux::server_options& options) {
-  return ringmux::serve<seq>(runtime, "127.0.0.1:0", [](bytes request) { return request; }, options);
+  return ringmux::serve<seq>(runtime, any_port, echo, options);
 }
 
 captured_log::captured_log() {

@@ -25,6 +25,12 @@ inline constexpr const char* any_port = "127.0.0.1:0";
 inline constexpr ringmux::runtime_options one_core{.cores = 1};
 inline constexpr ringmux::runtime_options two_cores{.cores = 2};
 
+/// Long enough for a machine that is busy with other tests: no test is to end by it.
+inline constexpr std::chrono::seconds patience{60};
+
+/// A sanitizer replaces malloc, and holds on to what was freed.
+inline constexpr bool is_sanitized = RINGMUX_TEST_SANITIZED;
+
 /// The reply's text; or the error as its kind, followed by " sent" if the request may have been.
 [[nodiscard]] std::string outcome(const result<bytes>& reply);
 [[nodiscard]] std::string outcome(const ringmux::error& cause);
@@ -39,14 +45,16 @@ template <class T>
   return text.find(part) != std::string_view::npos;
 }
 
-/// Polls until `condition` holds; false if it has not after 20 seconds.
-[[nodiscard]] bool eventually(const std::function<bool()>& condition);
+/// Polls until `condition` holds; false if it has not within `limit`.
+[[nodiscard]] bool eventually(const std::function<bool()>& condition, std::chrono::seconds limit = 20s);
 
 /// Returns once the runtime's first core has done what was handed to it before, and sent what that queued.
 void settle(ringmux::runtime& runtime);
 
 /// Runs `action` on this thread while the runtime's first core does nothing at all.
 void while_held_up(ringmux::runtime& runtime, const std::function<void()>& action);
+
+[[nodiscard]] inline bytes echo(bytes request) { return request; }
 
 [[nodiscard]] ringmux::server echo_server(const ringmux::runtime& runtime, const ringmux::server_options& options = {});
 

@@ -25,4 +25,22 @@ struct in_order {
   static std::string frame(std::string_view body) { return static_cast<char>(body.size()) + std::string(body); }
 };
 
+/// Lines, answered in order. Those that begin with '!' get no answer, and the server's that begin with '*' are pushes.
+struct lines {
+  static constexpr auto matching = ringmux::matching::by_order;
+  std::string error_prefix = "error: ";
+  std::size_t searched = 0;
+
+  ringmux::cut cut_frame(std::string_view held) {
+    const std::size_t end = held.find('\n', searched);
+    searched = end == std::string_view::npos ? held.size() : 0;
+    return end == std::string_view::npos ? ringmux::cut::incomplete() : ringmux::cut::frame(end + 1);
+  }
+  static bool is_push(std::string_view frame) { return frame.starts_with('*'); }
+  static bool is_answered(std::string_view head) { return !head.starts_with('!'); }
+  void encode_error(ringmux::writer& out, std::string_view /*request*/, const ringmux::error& cause) const {
+    out.write(fmt::format("{}{}\n", error_prefix, cause));
+  }
+};
+
 }  // namespace support

@@ -8,19 +8,14 @@
 
 #include <cstring>
 #include <stdexcept>
-#include <system_error>
 #include <utility>
+
+#include "checked.hpp"
 
 namespace support {
 namespace {
 
 constexpr std::chrono::seconds longest_wait{20};
-
-template <class Result>
-Result checked(Result outcome, const char* call) {
-  if (outcome < 0) throw std::system_error(errno, std::generic_category(), call);
-  return outcome;
-}
 
 bool becomes(int descriptor, short event, std::chrono::milliseconds patience) {
   pollfd watched{.fd = descriptor, .events = event, .revents = 0};
@@ -38,7 +33,7 @@ sockaddr_in loopback(const std::string& address) {
   sockaddr_in where{};
   where.sin_family = AF_INET;
   where.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  where.sin_port = htons(static_cast<std::uint16_t>(std::stoi(address.substr(address.rfind(':') + 1))));
+  where.sin_port = htons(static_cast<std::uint16_t>(std::stoi(port_of(address))));
   return where;
 }
 
@@ -49,8 +44,8 @@ raw_socket open_socket(int level, int option) {
   return made;
 }
 
-raw_socket bound_socket(const std::string& address) {
-  raw_socket made = open_socket(SOL_SOCKET, SO_REUSEPORT);
+raw_socket bound_socket(const std::string& address, int sharing) {
+  raw_socket made = open_socket(SOL_SOCKET, sharing);
   const sockaddr_in where = loopback(address);
   checked(::bind(made.descriptor(), reinterpret_cast<const sockaddr*>(&where), sizeof where), "bind");
   return made;
@@ -71,6 +66,16 @@ std::uint32_t read_number(const raw_socket& socket) {
 
 std::string seq_frame::encoded() const { return big_endian(body.size() + 4) + big_endian(id) + body; }
 
+std::string numbered_frames(std::uint32_t count, std::size_t body_size) {
+  std::string frames;
+  for (std::uint32_t id = 1; id <= count; ++id) frames += seq_frame{id, std::string(body_size, 'x')}.encoded();
+  return frames;
+}
+
+std::string port_of(std::string_view address) { return std::string(address.substr(address.rfind(':') + 1)); }
+
+raw_socket raw_socket::reserve_port(int sharing) { return bound_socket(":0", sharing); }
+
 raw_socket raw_socket::connect(const std::string& address) {
   raw_socket made = open_socket(IPPROTO_TCP, TCP_NODELAY);
   const sockaddr_in where = loopback(address);
@@ -83,6 +88,13 @@ raw_socket::raw_socket(raw_socket&& other) noexcept : descriptor_(std::exchange(
 raw_socket& raw_socket::operator=(raw_socket&& other) noexcept {
   std::swap(descriptor_, other.descriptor_);
   return *this;
+}
+
+std::string raw_socket::address() const {
+  sockaddr_in where{};
+  socklen_t size = sizeof where;
+  checked(::getsockname(descriptor_, reinterpret_cast<sockaddr*>(&where), &size), "getsockname");
+  return "127.0.0.1:" + std::to_string(ntohs(where.sin_port));
 }
 
 std::size_t raw_socket::write_some(std::string_view data, std::chrono::milliseconds patience) const {
@@ -147,16 +159,13 @@ void raw_socket::reset() noexcept {
   close();
 }
 
-raw_server::raw_server(start how) : reservation_(bound_socket(":0")) {
-  sockaddr_in where{};
-  socklen_t size = sizeof where;
-  checked(::getsockname(reservation_.descriptor(), reinterpret_cast<sockaddr*>(&where), &size), "getsockname");
-  address_ = "127.0.0.1:" + std::to_string(ntohs(where.sin_port));
+raw_server::raw_server(start how)
+    : reservation_(raw_socket::reserve_port(SO_REUSEPORT)), address_(reservation_.address()) {
   if (how == start::listening) listen();
 }
 
 void raw_server::listen() {
-  listener_ = bound_socket(address_);
+  listener_ = bound_socket(address_, SO_REUSEPORT);
   const int on = 1;
   checked(::setsockopt(listener_.descriptor(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "setsockopt");
   checked(::listen(listener_.descriptor(), SOMAXCONN), "listen");

@@ -15,11 +15,20 @@ struct seq_frame {
   [[nodiscard]] std::string encoded() const;
 };
 
+/// `seq` frames with the ids from 1 to `count`.
+[[nodiscard]] std::string numbered_frames(std::uint32_t count, std::size_t body_size = 1);
+
+[[nodiscard]] std::string port_of(std::string_view address);
+
 /// Whatever waits gives up, and throws, after 20 seconds.
 class raw_socket {
  public:
   /// `address` is "127.0.0.1:PORT".
   [[nodiscard]] static raw_socket connect(const std::string& address);
+
+  /// Bound to a free port, and not listening. The kernel then gives that port to nobody, and yet a socket that asks for
+  /// it gets it if it has the same `sharing`: SO_REUSEADDR or SO_REUSEPORT.
+  [[nodiscard]] static raw_socket reserve_port(int sharing);
 
   explicit raw_socket(int descriptor = -1) noexcept : descriptor_(descriptor) {}
   raw_socket(raw_socket&& other) noexcept;
@@ -27,6 +36,9 @@ class raw_socket {
   ~raw_socket() { close(); }
 
   [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
+
+  /// Of this end.
+  [[nodiscard]] std::string address() const;
 
   void write(std::string_view data) const;
   void write(const seq_frame& frame) const { write(frame.encoded()); }

@@ -16,8 +16,6 @@ using ringmux::testing::simulation_options;
 
 constexpr std::string_view address = "10.0.0.1:4000";
 
-bytes echo(bytes request) { return request; }
-
 /// A client and a server, as two processes.
 struct echo_pair {
   explicit echo_pair(const simulation_options& options = {}) : sim(options) {}
