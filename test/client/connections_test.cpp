@@ -1,5 +1,4 @@
 // A pool's connections: when they open, which gets a call, and what happens when they or the pool end.
-#include <map>
 #include <set>
 #include <thread>
 

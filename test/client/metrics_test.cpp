@@ -1,7 +1,6 @@
 // Seeing inside pools and servers: snapshots, the Prometheus page, observers and the log.
 #include <cstdio>
 #include <cstdlib>
-#include <map>
 
 #include "support/observe.hpp"
 #include "support/raw_socket.hpp"

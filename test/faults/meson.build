@@ -2,10 +2,14 @@ test('simulated faults', executable('simulated_faults_test', 'simulated_faults_t
 
 # The other two find it beside themselves.
 fault_server = executable('fault_server', 'fault_server.cpp', dependencies: test_support_dep)
-kernel_faults = executable('kernel_faults_test', 'kernel_faults_test.cpp', dependencies: test_main_dep)
+kernel_faults = executable(
+  'kernel_faults_test',
+  ['connections_test.cpp', 'drivers_test.cpp', 'exhaustion_test.cpp', 'partition_test.cpp'],
+  dependencies: test_main_dep,
+)
 soak = executable('soak', 'soak.cpp', dependencies: test_support_dep)
 
-# Each suite of kernel_faults_test, with its Meson suite.
+# Each suite of kernel_faults_test is a test of its own, since some take long or may have to skip. With its Meson suite:
 fault_suites = {
   'connections': [],
   'drivers': [],

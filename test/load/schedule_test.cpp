@@ -1,11 +1,47 @@
-// The program at a fixed rate, and its sweep of rates.
+// Calling at a fixed rate, and the sweep of rates.
+#include "schedule.hpp"
+
 #include <atomic>
+#include <cmath>
 #include <thread>
 
 #include "program.hpp"
+#include "sweep.hpp"
 
 namespace ringmux::load::program {
 namespace {
+
+TEST_CASE("an even schedule interleaves the cores without drift, and a random one has exponential gaps") {
+  schedule even{3000, arrival::even, 1, 2, 0};
+  CHECK(even.due() == 333'333ns);
+  for (int i = 0; i < 15'000; ++i) even.advance();
+  CHECK(even.due() == 10s + 333'333ns);
+
+  schedule random{1000, arrival::random, 0, 1, 7};
+  int longer_than_the_mean = 0;
+  for (int i = 0; i < 20'000; ++i) {
+    const auto before = random.due();
+    random.advance();
+    if (random.due() - before > 1ms) ++longer_than_the_mean;
+  }
+  CHECK(std::chrono::abs(random.due() - 20s) < 600ms);
+  CHECK(longer_than_the_mean == doctest::Approx(20'000 * std::exp(-1)).epsilon(0.03));
+}
+
+TEST_CASE("a sweep ends within 5% below the true limit, from above or below, or gives up") {
+  const auto best_under = [](double limit) {
+    rate_search search{1000};
+    double best = 0;
+    while (const auto rate = search.next()) {
+      search.record(*rate, *rate <= limit);
+      if (*rate <= limit) best = *rate;
+    }
+    return best;
+  };
+  for (const double limit : {20.0, 999.0, 1000.0, 123'456.0}) CHECK(best_under(limit) * 1.05 >= limit);
+  CHECK(best_under(1) == 0);
+  CHECK(best_under(1e12) <= 1e9);
+}
 
 TEST_CASE("at a fixed rate, a stall of a fifth of the run shows in p90 and p99") {
   std::atomic<int> seen = 0;

@@ -110,17 +110,3 @@ TEST_CASE("a socket file that a killed server left is replaced, and any other fi
   CHECK_THROWS_AS((void)serve_at(runtime, path), ringmux::setup_error);
   CHECK(std::filesystem::remove(path));
 }
-
-// This program is linked as a build without OpenSSL is.
-TEST_CASE("without OpenSSL, every way of asking for TLS is refused, and plain text works") {
-  using ringmux::setup_error;
-  const ringmux::runtime runtime;
-  const doctest::Contains remedy("built without TLS; install OpenSSL's headers, and configure it with -Dtls=enabled");
-  const ringmux::server plain = echo_server(runtime);
-  CHECK_THROWS_WITH_AS((void)ringmux::tls::client(), remedy, setup_error);
-  CHECK_THROWS_WITH_AS((void)ringmux::tls::server({.certificate = "server.pem"}), remedy, setup_error);
-  CHECK_THROWS_WITH_AS(ringmux::pool<seq>(runtime, "tls://" + plain.address()), remedy, setup_error);
-  CHECK_THROWS_WITH_AS(ringmux::channel<seq>(runtime, "tls://" + plain.address()), remedy, setup_error);
-  CHECK_THROWS_WITH_AS((void)ringmux::serve<seq>(runtime, "tls://127.0.0.1:0", echo), remedy, setup_error);
-  CHECK(outcome(ringmux::pool<seq>(runtime, plain.address()).call("hello").get()) == "hello");
-}

@@ -1,6 +1,6 @@
 # The linker takes tls_absent.cpp's definitions before it looks in the library, so this program has no TLS in any build.
 on_every_driver += {
-  'net': executable('net_test', 'address_test.cpp', tls_absent, dependencies: test_main_dep),
+  'net': executable('net_test', 'address_test.cpp', 'tls_absent_test.cpp', tls_absent, dependencies: test_main_dep),
 }
 
 if openssl_dep.found()

@@ -28,6 +28,14 @@ using doctest::Contains;
 using testing::from;
 using testing::protocol_harness;
 
+using frames = std::vector<bytes>;
+
+inline std::string repeated(std::string_view text, std::size_t count) {
+  std::string all;
+  while (count-- > 0) all += text;
+  return all;
+}
+
 /// "00 ff" is two bytes.
 inline bytes hex(std::string_view digits) {
   std::string made;

@@ -1,21 +1,14 @@
 // What a user can say about a protocol, with the harness and over sockets.
-#include <atomic>
-#include <random>
 #include <ringmux/protocols/seq.hpp>
 #include <ringmux/reactor/sleep.hpp>
 #include <ringmux/server/server.hpp>
-#include <ringmux/testing/stage_harness.hpp>
-#include <ringmux/wire/offload.hpp>
 #include <set>
 
 #include "checks.hpp"
-#include "parsers.hpp"
 #include "support/protocols.hpp"
 
 namespace ringmux::test {
 namespace {
-
-using frames = std::vector<bytes>;
 
 struct kafka {
   static constexpr length_field length{.offset = 0, .width = 4};
@@ -263,82 +256,6 @@ TEST_CASE("a reader and a writer agree on every kind of number, and stop at thei
   CHECK(failure_of([] { reader::of_view(std::string(11, '\xff')).read_varint(); }) == Contains("more than 64 bits"));
   CHECK(failure_of([] { reader::of_view("123456789").read_unsigned(9); }) == Contains("1 to 8 bytes"));
   CHECK(failure_of([] { (void)to_bytes([](writer& out) { out.write_unsigned(256, 1); }); }) == Contains("too_large"));
-}
-
-TEST_CASE("the harness finds a cutter that depends on the split") {
-  struct hasty {
-    static cut cut_frame(std::string_view held) { return cut::frame(std::min(held.find('\n'), held.size() - 1) + 1); }
-    static std::uint64_t read_id(std::string_view /*frame*/) { return 0; }
-    static void write_id(std::span<char> /*head*/, std::uint64_t /*id*/) {}
-  };
-  CHECK_THROWS_WITH_AS(
-      (void)protocol_harness<hasty>().feed_every_split("ab\n"),
-      "the whole input gives frames of [3] bytes, but split after byte 1 it gives frames of [1, 2] bytes",
-      testing::split_mismatch);
-}
-
-TEST_CASE("the harness holds what is incomplete, and stays broken after bad input") {
-  protocol_harness<lines> harness({}, 8);
-  CHECK(harness.feed("a\nb").value() == frames{"a\n"});
-  CHECK(harness.feed("c\n").value() == frames{"bc\n"});
-  CHECK(failure_of(harness.feed("far too long")) == Contains("does not end within the limit of 8"));
-  CHECK_FALSE(harness.feed("\n"));
-}
-
-TEST_CASE("the stage harness runs stages in a connection's order, with true lengths") {
-  struct suffix {
-    char mark;
-    [[nodiscard]] bytes outbound(const bytes& frame) const { return frame.str() + mark; }
-    [[nodiscard]] result<bytes> inbound(const bytes& frame) const {
-      if (!frame.view().ends_with(mark)) return error(errc::bad_frame, "no mark");
-      return frame.slice(0, frame.size() - 1);
-    }
-  };
-  struct twice {
-    static frames outbound(const bytes& frame) { return {frame, frame}; }
-  };
-  testing::stage_harness<seq> stages({suffix{'a'}, pace{1h}, offload{suffix{'b'}}, twice{}});
-  protocol_harness<seq> harness;
-  const bytes marked = harness.request_frame("xba");
-  CHECK(stages.outbound(harness.request_frame("x")).value() == frames{marked, marked});
-  CHECK(stages.inbound(marked).value() == frames{harness.request_frame("x")});
-  CHECK(failure_of(stages.inbound(harness.request_frame("xab"))) == Contains("bad_frame: no mark"));
-}
-
-TEST_CASE("every parser keeps its properties on seeded mutations of good input") {
-  std::mt19937 random(20270102);
-  const auto below = [&random](std::size_t limit) { return random() % limit; };
-  for (const parser& each : parsers()) {
-    CAPTURE(std::string(each.name));
-    int good = 0;
-    constexpr int rounds = 1500;
-    for (int round = 0; round < rounds; ++round) {
-      std::string input = each.seeds[below(each.seeds.size())];
-      for (std::size_t edits = below(4); edits > 0 && !input.empty(); --edits) {
-        const std::size_t at = below(input.size());
-        switch (below(5)) {
-          case 0:
-            input.erase(at, 1 + below(4));
-            break;
-          case 1:
-            input.insert(at, input.substr(below(input.size()), below(16)));
-            break;
-          case 2:
-            input[at] = "\0\1\x7f\x80\xff-9\n"[below(8)];
-            break;
-          case 3:
-            input[at] = static_cast<char>(input[at] ^ (1 << below(8)));
-            break;
-          default:
-            input[at] = static_cast<char>(random());
-        }
-      }
-      CAPTURE(input);
-      REQUIRE_NOTHROW(good += each.check(input) ? 1 : 0);
-    }
-    CHECK(good > rounds / 10);
-    CHECK(good < rounds);
-  }
 }
 
 TEST_SUITE_END();

@@ -1,3 +1,4 @@
+// DNS over TCP, by itself and against nsd.
 #include <fstream>
 #include <ringmux/protocols/dns.hpp>
 

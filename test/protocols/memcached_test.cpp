@@ -1,3 +1,4 @@
+// memcached's binary protocol, by itself and against memcached.
 #include <ringmux/protocols/memcached.hpp>
 
 #include "checks.hpp"

@@ -5,16 +5,19 @@ protocols_test = executable(
   'protocols_test',
   'description_test.cpp',
   'dns_test.cpp',
+  'harness_test.cpp',
   'memcached_test.cpp',
   'modbus_test.cpp',
   'netty_test.cpp',
+  'parsers_test.cpp',
+  'redis_server_test.cpp',
   'redis_test.cpp',
   'thrift_test.cpp',
   example_folder / 'counters_test.cpp',
   link_with: parsers,
   dependencies: test_main_dep,
 )
-foreach name : ['description', 'dns', 'guide', 'memcached', 'modbus', 'redis', 'thrift']
+foreach name : ['description', 'dns', 'guide', 'harness', 'memcached', 'modbus', 'parsers', 'redis', 'thrift']
   test(name, protocols_test, args: ['--test-suite=' + name], suite: 'protocols', timeout: 120)
 endforeach
 

@@ -1,3 +1,4 @@
+// Modbus TCP, by itself and against libmodbus.
 #include <ringmux/protocols/modbus.hpp>
 #include <ringmux/server/server.hpp>
 

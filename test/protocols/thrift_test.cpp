@@ -1,3 +1,4 @@
+// Thrift, by itself and against Apache's library.
 #include <random>
 #include <ringmux/reactor/sleep.hpp>
 #include <ringmux/server/server.hpp>

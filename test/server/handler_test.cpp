@@ -1,13 +1,11 @@
-// Handlers: what they may be, take and return, and what they know of their callers.
+// Handlers: what they may be, take and return, and where and in which order they run.
 #include <map>
-#include <thread>
 
 #include "support/observe.hpp"
 #include "support/protocols.hpp"
 #include "support/raw_socket.hpp"
 
 using namespace support;
-using ringmux::peer;
 using ringmux::serve;
 
 namespace {
@@ -113,97 +111,6 @@ TEST_CASE("connections are spread evenly over the cores, each with its own copy 
       (answers == std::map<std::string, int>{{"0 1", 1}, {"0 2", 1}, {"1 1", 1}, {"1 2", 1}, {"2 1", 1}, {"2 2", 1}}));
 }
 
-TEST_CASE("a handler knows who is calling, keeps state per connection, and may answer nothing") {
-  const ringmux::runtime runtime;
-  const auto server =
-      serve<seq>(runtime, any_port, [](const bytes& request, const peer& from) -> std::optional<std::string> {
-        from.state<std::string>() += request.view();
-        if (request != "?") return std::nullopt;
-        return from.address().substr(0, 10) + from.state<std::string>();
-      });
-  const ringmux::channel<seq> first{runtime, server.address()};
-  const ringmux::channel<seq> second{runtime, server.address()};
-  first.send("a");
-  second.send("b");
-  CHECK(outcome(first.call("?").get()) == "127.0.0.1:a?");
-  CHECK(outcome(second.call("?").get()) == "127.0.0.1:b?");
-}
-
-TEST_CASE("a server hears of connections, and can push to them and close them from any thread") {
-  const ringmux::runtime runtime;
-  ringmux::promise<peer> opened;
-  ringmux::promise<int> closed;
-  auto has_opened = opened.get_future();
-  auto has_closed = closed.get_future();
-  const auto server = serve<seq>(runtime, any_port,
-                                 [](bytes request, const peer& from) {
-                                   from.push("before the reply");
-                                   ++from.state<int>();
-                                   return request;
-                                 },
-                                 {.on_open = [&](const peer& client) { opened.set_value(client); },
-                                  .on_close = [&](const peer& client) { closed.set_value(client.state<int>()); }});
-  raw_socket client = raw_socket::connect(server.address());
-  const peer kept = has_opened.get();
-  CHECK(outcome(kept.push("from a thread").get()) == "ok");
-  CHECK_THROWS_AS((void)kept.state<int>(), ringmux::setup_error);
-  client.write({7, "call"});
-  CHECK(client.read_frame().encoded() == seq_frame{0, "from a thread"}.encoded());
-  CHECK(client.read_frame().body == "before the reply");
-  CHECK(client.read_frame().id == 7);
-  kept.close();
-  CHECK(client.read_to_end().empty());
-  client.close();
-  CHECK(has_closed.get() == 1);
-  CHECK_FALSE(kept.is_open());
-  CHECK(outcome(kept.push("too late").get()) == "disconnected");
-}
-
-TEST_CASE("when a server's destructor returns, none of its handlers runs any more, on any core") {
-  const auto token = std::make_shared<std::atomic<int>>();
-  ringmux::runtime runtime{two_cores};
-  for (const bool on_reactor : {false, true}) {
-    *token = 0;
-    std::optional server = serve<seq>(runtime, any_port, [token](bytes) -> task<> {
-      for (++*token;;) co_await ringmux::yield();
-    });
-    const std::array clients{raw_socket::connect(server->address()), raw_socket::connect(server->address())};
-    for (const raw_socket& client : clients) client.write({1, ""});
-    REQUIRE(eventually([&] { return *token == 2; }));
-    if (on_reactor) runtime.spawn([&] { server.reset(); }).get();
-    server.reset();
-    CHECK(token.use_count() == 1);
-    for (const raw_socket& client : clients) CHECK(client.read_to_end().empty());
-  }
-}
-
-TEST_CASE("a handler may drop its own server") {
-  ringmux::runtime runtime{two_cores};
-  std::optional<ringmux::server> server;
-  const std::string address = runtime
-                                  .spawn([&] {
-                                    server = serve<seq>(any_port, [&](bytes request) {
-                                      server.reset();
-                                      return request;
-                                    });
-                                    return server->address();
-                                  })
-                                  .get();
-  const raw_socket client = raw_socket::connect(address);
-  client.write(seq_frame{1, "a"}.encoded() + seq_frame{2, "b"}.encoded());
-  CHECK(client.read_to_end().empty());
-  runtime = ringmux::runtime();
-}
-
-TEST_CASE("two cores may each drop a server at the same moment") {
-  ringmux::run(two_cores, []() -> task<> {
-    int dropped = 0;
-    for (; dropped < 20; ++dropped)
-      co_await ringmux::on_each_core([] { const auto server = serve<seq>(any_port, shout); });
-    CHECK(dropped == 20);
-  });
-}
-
 TEST_CASE("where replies match by order, silence about a request that needs a reply closes the connection") {
   const captured_log log;
   const ringmux::runtime runtime;
@@ -220,46 +127,4 @@ TEST_CASE("a handler may return a future, as a proxy does") {
   const ringmux::pool<seq> pool{runtime, back.address()};
   const auto front = serve<seq>(runtime, any_port, [&](const bytes& request) { return pool.call(request); });
   CHECK(outcome(ringmux::pool<seq>(runtime, front.address()).call("a").get()) == "a!");
-}
-
-TEST_CASE("no request is handled after a handler has closed its connection") {
-  const ringmux::runtime runtime;
-  const auto server = serve<seq>(runtime, any_port, [](bytes request, const peer& from) {
-    from.close();
-    return request;
-  });
-  const raw_socket client = raw_socket::connect(server.address());
-  client.write(seq_frame{1, "wrong password"}.encoded() + seq_frame{2, "erase"}.encoded());
-  CHECK(client.read_to_end() == seq_frame{1, "wrong password"}.encoded());
-}
-
-TEST_CASE("a handler that pushes for as long as its client is there ends when that has gone") {
-  const ringmux::runtime runtime;
-  const auto server = serve<seq>(runtime, any_port, [](bytes, const peer& from) -> task<> {
-    while (from.is_open()) {
-      [[maybe_unused]] const result<> pushed = co_await from.push("news");
-      co_await ringmux::sleep(1ms);
-    }
-  });
-  raw_socket client = raw_socket::connect(server.address());
-  client.write({1, ""});
-  client.end_output();
-  CHECK(client.read_frame().body == "news");
-  client.close();
-  CHECK(eventually([&] { return server.connections() == 0; }));
-}
-
-TEST_CASE("the state of its connections is gone when a server's destructor returns") {
-  ringmux::run(one_core, []() -> task<> {
-    const auto token = std::make_shared<int>();
-    std::optional server = serve<seq>(any_port, [&](bytes request, const peer& from) {
-      from.state<std::shared_ptr<int>>() = token;
-      return request;
-    });
-    const ringmux::pool<seq> pool{server->address()};
-    const auto reply = co_await pool.call("a");
-    CHECK(token.use_count() == 2);
-    server.reset();
-    CHECK(token.use_count() == 1);
-  });
 }

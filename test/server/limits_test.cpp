@@ -1,29 +1,10 @@
-// A server's bounds, and how it ends.
-#include <csignal>
-#include <ringmux/testing/simulation.hpp>
-
+// A server's bounds, and the clients that it will not serve.
+#include "gate.hpp"
 #include "support/observe.hpp"
 #include "support/raw_socket.hpp"
 
 using namespace support;
 using ringmux::serve;
-
-namespace {
-
-/// Counts its runs, which wait until it is opened.
-struct gate {
-  std::atomic<int> entered = 0;
-  std::atomic<bool> open = false;
-
-  auto handler() {
-    return [this](bytes request) -> task<bytes> {
-      for (++entered; !open;) co_await ringmux::sleep(1ms);
-      co_return request;
-    };
-  }
-};
-
-}  // namespace
 
 TEST_CASE("a client that never reads is no longer read, and other clients are served") {
   const ringmux::runtime runtime;
@@ -118,61 +99,6 @@ TEST_CASE("a connection past max_connections is closed at once") {
   CHECK(outcome(ringmux::pool<seq>(runtime, server.address()).call("a").get()) == "a");
 }
 
-TEST_CASE("draining stops accepting, answers what was read, and closes") {
-  gate held;
-  ringmux::runtime runtime{two_cores};
-  const auto server = serve<seq>(runtime, any_port, held.handler(), {.max_handlers_per_connection = 3});
-  raw_socket idle = raw_socket::connect(server.address());
-  raw_socket busy = raw_socket::connect(server.address());
-  busy.write(numbered_frames(10));
-  REQUIRE(eventually([&] { return held.entered == 3; }));
-  auto drained = server.drain();
-  CHECK(idle.read_to_end().empty());
-  CHECK_THROWS((void)raw_socket::connect(server.address()));
-  CHECK_FALSE(drained.ready());
-  held.open = true;
-  CHECK(busy.read_to_end().size() == numbered_frames(10).size());
-  idle.close();
-  busy.close();
-  CHECK(outcome(drained.get()) == "ok");
-}
-
-TEST_CASE("draining ends at its time limit") {
-  gate held;
-  const ringmux::runtime runtime;
-  const auto server = serve<seq>(runtime, any_port, held.handler());
-  const raw_socket client = raw_socket::connect(server.address());
-  client.write(numbered_frames(1));
-  REQUIRE(eventually([&] { return held.entered == 1; }));
-  CHECK(outcome(server.drain(10ms).get()) == "timed_out");
-  CHECK(client.read_to_end().empty());
-  CHECK(server.connections() == 0);
-}
-
-TEST_CASE("SIGINT and SIGTERM are caught while they are waited for, and only then") {
-  const auto handler_of = [](int number) {
-    struct sigaction current{};
-    ::sigaction(number, nullptr, &current);
-    return reinterpret_cast<std::uintptr_t>(current.sa_handler);
-  };
-  const std::uintptr_t before = handler_of(SIGTERM);
-  ringmux::run(one_core, [&]() -> task<> {
-    const std::array numbers{SIGINT, SIGTERM};
-    for (const int number : numbers) {
-      auto first = ringmux::wait_for_signal();
-      auto second = ringmux::wait_for_signal();
-      REQUIRE(std::raise(number) == 0);
-      const auto caught = co_await ringmux::all(std::move(first), std::move(second));
-      CHECK(std::get<0>(caught) == number);
-      CHECK(std::get<1>(caught) == number);
-      CHECK(handler_of(SIGTERM) == before);
-    }
-    const result<int> none = co_await ringmux::with_deadline(1ms, ringmux::wait_for_signal());
-    CHECK(none.error().kind() == errc::timed_out);
-  });
-  CHECK(handler_of(SIGTERM) == before);
-}
-
 TEST_CASE("tiny pushes count what it takes to wait for them, and closing gets rid of a client that does not read") {
   ringmux::run(one_core, []() -> task<> {
     ringmux::promise<ringmux::peer> opened;
@@ -212,27 +138,4 @@ TEST_CASE("a connection that cannot be set up is closed, counted as refused, and
   CHECK(log.eventually_has("cannot set up a connection that was accepted: no licence"));
   CHECK(server.stats().connections_refused == 1);
   CHECK(eventually([&] { return server.connections() == 0; }));
-}
-
-TEST_CASE("a client whose connection a handler resets is told of a reset, in the simulation too") {
-  for (const bool simulated : {false, true}) {
-    std::optional<ringmux::testing::simulation> simulation;
-    if (simulated) simulation.emplace();
-    ringmux::run(one_core, []() -> task<> {
-      int handled = 0;
-      const auto server = serve<seq>(any_port, [&](const bytes&, const ringmux::peer& from) {
-        ++handled;
-        from.reset();
-        from.reset();
-      });
-      const ringmux::channel<seq> client{server.address()};
-      auto first = client.call("a");
-      const auto second = co_await client.call("b");
-      const auto reply = co_await first;
-      CHECK(outcome(second) == "disconnected sent");
-      CHECK_MESSAGE(contains(reply.error().message(), "reset by peer"), reply.error().message());
-      CHECK(handled == 1);
-      CHECK(server.stats().connections_closed == 1);
-    });
-  }
 }

@@ -1,3 +1,7 @@
 on_every_driver += {
-  'server': executable('server_test', ['handler_test.cpp', 'limits_test.cpp'], dependencies: test_main_dep),
+  'server': executable(
+    'server_test',
+    ['handler_test.cpp', 'limits_test.cpp', 'peer_test.cpp', 'shutdown_test.cpp'],
+    dependencies: test_main_dep,
+  ),
 }

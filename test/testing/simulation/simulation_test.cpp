@@ -1,3 +1,4 @@
+// The simulation itself: its clock, its cores, its network and its faults.
 #include <doctest/doctest.h>
 
 #include <ringmux/ringmux.hpp>

@@ -1,0 +1,55 @@
+// The harnesses with which users test their protocols and stages.
+#include <ringmux/testing/stage_harness.hpp>
+
+#include "checks.hpp"
+#include "support/protocols.hpp"
+
+namespace ringmux::test {
+namespace {
+
+TEST_SUITE_BEGIN("harness");
+
+TEST_CASE("the harness finds a cutter that depends on the split") {
+  struct hasty {
+    static cut cut_frame(std::string_view held) { return cut::frame(std::min(held.find('\n'), held.size() - 1) + 1); }
+    static std::uint64_t read_id(std::string_view /*frame*/) { return 0; }
+    static void write_id(std::span<char> /*head*/, std::uint64_t /*id*/) {}
+  };
+  CHECK_THROWS_WITH_AS(
+      (void)protocol_harness<hasty>().feed_every_split("ab\n"),
+      "the whole input gives frames of [3] bytes, but split after byte 1 it gives frames of [1, 2] bytes",
+      testing::split_mismatch);
+}
+
+TEST_CASE("the harness holds what is incomplete, and stays broken after bad input") {
+  protocol_harness<lines> harness({}, 8);
+  CHECK(harness.feed("a\nb").value() == frames{"a\n"});
+  CHECK(harness.feed("c\n").value() == frames{"bc\n"});
+  CHECK(failure_of(harness.feed("far too long")) == Contains("does not end within the limit of 8"));
+  CHECK_FALSE(harness.feed("\n"));
+}
+
+TEST_CASE("the stage harness runs stages in a connection's order, with true lengths") {
+  struct suffix {
+    char mark;
+    [[nodiscard]] bytes outbound(const bytes& frame) const { return frame.str() + mark; }
+    [[nodiscard]] result<bytes> inbound(const bytes& frame) const {
+      if (!frame.view().ends_with(mark)) return error(errc::bad_frame, "no mark");
+      return frame.slice(0, frame.size() - 1);
+    }
+  };
+  struct twice {
+    static frames outbound(const bytes& frame) { return {frame, frame}; }
+  };
+  testing::stage_harness<seq> stages({suffix{'a'}, pace{1h}, offload{suffix{'b'}}, twice{}});
+  protocol_harness<seq> harness;
+  const bytes marked = harness.request_frame("xba");
+  CHECK(stages.outbound(harness.request_frame("x")).value() == frames{marked, marked});
+  CHECK(stages.inbound(marked).value() == frames{harness.request_frame("x")});
+  CHECK(failure_of(stages.inbound(harness.request_frame("xab"))) == Contains("bad_frame: no mark"));
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace ringmux::test

@@ -1,0 +1,210 @@
+// The Redis client against redis-server.
+#include <cmath>
+#include <map>
+#include <ringmux/protocols/redis.hpp>
+
+#include "checks.hpp"
+
+namespace ringmux::test {
+namespace {
+
+using command = redis::command;
+using words = std::vector<std::string>;
+
+struct with_redis {
+  real_server server{redis_command};
+  runtime cores;
+
+  [[nodiscard]] pool<redis> connect(const redis& settings) const {
+    return pool<redis>(cores, server.address(), {.timeout = patience, .protocol = settings});
+  }
+  [[nodiscard]] channel<redis> open_channel(int version) const {
+    return channel<redis>(cores, server.address(), {.timeout = patience, .protocol = redis{.version = version}});
+  }
+};
+
+template <class Reply = redis::value, class Client, class... Words>
+Reply ask(const Client& client, const Words&... each) {
+  return client.call(redis::typed<Reply>(words{each...})).get().value();
+}
+
+TEST_SUITE_BEGIN("real redis");
+
+TEST_CASE_FIXTURE(with_redis, "Redis answers any command, in both versions") {
+  for (const int version : {2, 3}) {
+    CAPTURE(version);
+    const pool<redis> client = connect({.version = version});
+    ask<void>(client, "FLUSHALL");
+    const std::string large = repeated("\0\r\n$-1"sv, 500'000);
+    CHECK(ask<bool>(client, "SET", "key", large));
+    CHECK_FALSE(ask<bool>(client, "SET", "key", "other", "NX"));
+    CHECK(ask<bytes>(client, "GET", "key") == large);
+    CHECK_FALSE(ask<std::optional<bytes>>(client, "GET", "absent").has_value());
+    CHECK(ask<std::int64_t>(client, "INCRBY", "count", "-9223372036854775807") == -9223372036854775807);
+    ask<void>(client, "ZADD", "scores", "1.5", "a", "inf", "b");
+    using scores = std::vector<std::pair<std::string, double>>;
+    CHECK(ask<scores>(client, "ZRANGE", "scores", "0", "-1", "WITHSCORES") == scores{{"a", 1.5}, {"b", HUGE_VAL}});
+    ask<void>(client, "ZADD", "whole", "3", "a");
+    CHECK(ask<std::string>(client, "ZSCORE", "scores", "a") == "1.5");
+    CHECK(ask<std::int64_t>(client, "ZSCORE", "whole", "a") == 3);
+    const redis::value nested = ask(client, "EVAL", "return {1, {'a', {false}}, redis.error_reply('E inner')}", "0");
+    CHECK(nested[1][0].text() == "a");
+    CHECK(nested[1][1][0].is_null());
+    CHECK(nested[2].type() == redis::type::error);
+    CHECK(failure_of(client.call(command("LPUSH", "key", 1)).get()) == Contains("rejected: WRONGTYPE"));
+    CHECK(client.stats().connections_closed == 0);
+  }
+}
+
+TEST_CASE_FIXTURE(with_redis, "every type of RESP3 is read as Redis writes it") {
+  using enum redis::type;
+  const channel<redis> link = open_channel(3);
+  for (const auto& [name, type] : std::map<std::string, redis::type>{{"string", string},
+                                                                     {"integer", integer},
+                                                                     {"double", real},
+                                                                     {"bignum", big_number},
+                                                                     {"null", null},
+                                                                     {"array", array},
+                                                                     {"set", set},
+                                                                     {"map", map},
+                                                                     {"attrib", string},
+                                                                     {"verbatim", string},
+                                                                     {"true", boolean},
+                                                                     {"push", string}})
+    CHECK(ask(link, "DEBUG", "PROTOCOL", name).type() == type);
+  CHECK(redis::value::parse(link.next(patience).get().value()).type() == push);
+}
+
+TEST_CASE_FIXTURE(with_redis, "the handshake logs in, names the client and selects the database") {
+  const channel<redis> admin = open_channel(2);
+  ask<void>(admin, "ACL", "SETUSER", "ada", "on", ">hers", "~*", "+@all");
+  ask<void>(admin, "CONFIG", "SET", "requirepass", "secret");
+  const std::string info =
+      ask<std::string>(connect({.version = 3, .user = "ada", .password = "hers", .database = 5, .client_name = "app"}),
+                       "CLIENT", "INFO");
+  for (const char* part : {" name=app ", " db=5 ", " user=ada ", " resp=3"}) CHECK(info.c_str() == Contains(part));
+  CHECK(ask<bytes>(connect({.password = "secret"}), "PING") == "PONG");
+
+  const auto refusal = [this](const redis& settings) {
+    const result<redis::value> reply = connect(settings).call(command("PING")).get();
+    CHECK(reply.error().kind() == errc::rejected);
+    return failure_of(reply);
+  };
+  CHECK(refusal({.version = 3, .password = "wrong"}) == Contains("WRONGPASS"));
+  CHECK(refusal({.password = "secret", .database = 99}) == Contains("DB index is out of range"));
+  CHECK(refusal({}) == Contains("NOAUTH"));
+  CHECK(refusal({.version = 4}) == Contains("2 or 3"));
+}
+
+TEST_CASE_FIXTURE(with_redis, "a pool refuses what a lease allows") {
+  const pool<redis> client = connect({});
+  for (const command& each : {command("BLPOP", "jobs", 0), command("MULTI"), command("WATCH", "key")}) {
+    const result<redis::value> refused = client.call(each).get();
+    CHECK(failure_of(refused) == Contains("lease"));
+    CHECK_FALSE(refused.error().maybe_sent());
+  }
+  const lease<redis> own = client.lease().get().value();
+  auto popped = own.call(command("BLPOP", "jobs", 0));
+  ask<void>(client, "RPUSH", "jobs", "first");
+  CHECK(popped.get().value()[1].text() == "first");
+
+  for (const bool disturbed : {false, true}) {
+    ask<void>(own, "WATCH", "count");
+    ask<void>(own, "MULTI");
+    ask<void>(own, "INCR", "count");
+    if (disturbed) ask<void>(client, "SET", "count", "10");
+    CHECK(ask(own, "EXEC").is_null() == disturbed);
+  }
+}
+
+TEST_CASE_FIXTURE(with_redis, "a channel refuses what it would lose by reconnecting") {
+  const channel<redis> link = open_channel(3);
+  for (const command& each : {command("MULTI"), command("SELECT", 1)})
+    CHECK(failure_of(link.call(each).get()) == Contains("lease"));
+  CHECK(ask<bytes>(link, "PING") == "PONG");
+}
+
+TEST_CASE_FIXTURE(with_redis, "subscribing inside a transaction closes the connection, and after one does not") {
+  for (const int version : {2, 3}) {
+    CAPTURE(version);
+    const pool<redis> client = connect({.version = version});
+    const lease<redis> inside = client.lease().get().value();
+    ask<void>(inside, "MULTI");
+    CHECK(failure_of(inside.call(command("SUBSCRIBE", "a")).get()) == Contains("outside MULTI"));
+    CHECK_FALSE(inside.call(command("EXEC")).get());
+
+    const lease<redis> after = client.lease().get().value();
+    std::vector<future<result<redis::value>>> replies;
+    for (const words& each : {words{"MULTI"}, {"INCR", "n"}, {"EXEC"}, {"SUBSCRIBE", "b"}})
+      replies.push_back(after.call(command(each)));
+    for (auto& reply : replies) CHECK(failure_of(reply.get()) == "no error");
+    ask<void>(client, "PUBLISH", "b", "news");
+    CHECK(redis::message::parse(after.next(patience).get().value()).value().payload == "news");
+  }
+}
+
+TEST_CASE_FIXTURE(with_redis, "cancelled commands and look-alike replies do not confuse a subscription") {
+  const pool<redis> client = connect({});
+  const auto scene = [&client]() -> task<> {
+    const lease<redis> own = (co_await client.lease()).value();
+    own.call(command("GET", "never sent")).cancel();
+    auto unsent = own.call(command("SUBSCRIBE", "b"));
+    auto fake = own.call(command("EVAL", "return {'subscribe', 'a', 1}", 0));
+    auto stored = own.call(command("EVAL", "return {'message', 'a', 'stored'}", 0));
+    auto real = own.call(command("SUBSCRIBE", "a"));
+    unsent.cancel();
+    CHECK_FALSE((co_await unsent).error().maybe_sent());
+    CHECK((co_await fake).value()[0].text() == "subscribe");
+    CHECK((co_await stored).value()[2].text() == "stored");
+    CHECK((co_await real).value()[2].integer() == 1);
+    (co_await client.call(command("PUBLISH", "a", "news"))).value();
+    CHECK(redis::message::parse((co_await own.next(patience)).value()).value().payload == "news");
+
+    const lease<redis> open = (co_await client.lease()).value();
+    (co_await open.call(command("MULTI"))).value();
+    open.call(command("EXEC")).cancel();
+    CHECK(failure_of(co_await open.call(command("SUBSCRIBE", "a"))) == Contains("outside MULTI"));
+  };
+  cores.spawn(scene()).get();
+}
+
+TEST_CASE_FIXTURE(with_redis, "messages come as pushes, and a refused subscription as an error") {
+  const pool<redis> publisher = connect({});
+  ask<void>(publisher, "ACL", "SETUSER", "default", "resetchannels", "&news", "&n*");
+  for (const int version : {2, 3}) {
+    CAPTURE(version);
+    const channel<redis> link = open_channel(version);
+    const auto next = [&link] {
+      const redis::message heard = redis::message::parse(link.next(patience).get().value()).value_or(redis::message());
+      return fmt::format("{} {} {}", heard.pattern.view(), heard.channel.view(), heard.payload.view());
+    };
+    CHECK(failure_of(link.call(command("SUBSCRIBE", "secret")).get()) == Contains("rejected: NOPERM"));
+    CHECK(ask(link, "SUBSCRIBE", "news")[2].integer() == 1);
+    CHECK(ask(link, "PSUBSCRIBE", "n*")[2].integer() == 2);
+    ask<void>(publisher, "PUBLISH", "news", "one");
+    ask<void>(link, "PING");
+    CHECK(next() == " news one");
+    CHECK(next() == "n* news one");
+    CHECK(ask(link, "UNSUBSCRIBE", "news")[2].integer() == 1);
+    CHECK(ask(link, "PUNSUBSCRIBE", "n*")[2].integer() == 0);
+    CHECK(ask<words>(link, "EVAL", "return {'message', 'a', 'b'}", "0") == words{"message", "a", "b"});
+    ask<void>(link, "SSUBSCRIBE", "news");
+    ask<void>(publisher, "SPUBLISH", "news", "two");
+    CHECK(next() == " news two");
+    CHECK(link.stats().connections_opened == 1);
+  }
+}
+
+TEST_CASE_FIXTURE(with_redis, "a pool recovers from a restart of Redis, with a new handshake") {
+  const pool<redis> client = connect({.version = 3, .database = 2});
+  check_restart_under_load(server, [&client](std::uint64_t number) {
+    return is_answered_with(client.call(redis::typed<bytes>("ECHO", number)).get(), std::to_string(number));
+  });
+  CHECK(ask<std::string>(client, "CLIENT", "INFO").c_str() == Contains(" db=2 "));
+  check_load_generator(server.address(), "redis");
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace ringmux::test
