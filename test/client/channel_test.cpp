@@ -176,7 +176,7 @@ TEST_CASE("close lets calls end, waits until all that was sent is out, and refus
 TEST_CASE("close fails if what was sent cannot get out") {
   scripted test;
   auto stuck = test.link.send(bytes(std::string(48 << 20, 'x')));
-  CHECK(test.peer.read(1).size() == 1);
+  REQUIRE(test.peer.has_input(patience));
   SUBCASE("by its deadline") {
     CHECK(outcome(test.link.close(20ms).get()) == "timed_out");
     CHECK(outcome(stuck.get()) == "cancelled sent");
@@ -264,7 +264,7 @@ TEST_CASE("after a failed write, a send that the peer would answer stays behind 
   peer.write(std::string("\0\0\0\1!\0\0\0\1!", 10));
   CHECK(outcome(first_push.get()) == "!");
   auto blocked = link.call(bytes(std::string(48 << 20, 'x')));
-  CHECK(peer.read(1).size() == 1);
+  REQUIRE(peer.has_input(patience));
   auto call = link.call("A");
   link.send("B");
   settle(runtime);

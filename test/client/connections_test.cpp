@@ -111,7 +111,7 @@ TEST_CASE("when a send fails, every sent call ends now, and those behind it move
   const ringmux::pool<seq> pool{runtime, server.address(), {.channels = 1, .timeout = 1h}};
   auto blocked = pool.call(bytes(std::string(48 << 20, 'x')));
   raw_socket peer = server.accept();
-  CHECK(peer.read(1).size() == 1);
+  REQUIRE(peer.has_input(patience));
   auto behind = pool.call("behind");
   settle(runtime);
   peer.reset();

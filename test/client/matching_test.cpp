@@ -26,7 +26,7 @@ struct connected {
     return options;
   }
 
-  /// Returns the frame of a call that has timed out after it was sent.
+  /// Returns the frame of a call that was cancelled after it was sent.
   std::string abandon(const std::string& body) {
     auto call = pool.call(body);
     std::string frame = peer.read(ringmux::detail::traits_of<Protocol>.body_offset + body.size());
@@ -169,7 +169,7 @@ TEST_CASE("where replies match by order, the answer to a send is dropped") {
   link.pool.send("answered");
   link.pool.send("!unanswered");
   auto call = link.pool.call("call");
-  CHECK(link.peer.read(26).size() == 26);
+  CHECK(link.peer.read(26) == in_order::frame("answered") + in_order::frame("!unanswered") + in_order::frame("call"));
   link.peer.write(in_order::frame("to the send") + in_order::frame("!push") + in_order::frame("to the call"));
   CHECK(outcome(call.get()) == "to the call");
   CHECK(link.pool.stats().dropped_pushes == 1);

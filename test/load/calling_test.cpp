@@ -6,6 +6,7 @@
 
 #include "program.hpp"
 #include "support/process_usage.hpp"
+#include "support/raw_socket.hpp"
 
 namespace ringmux::load::program {
 namespace {
@@ -71,9 +72,8 @@ TEST_CASE("CPU time runs from the end of the warm-up, not from the start or from
 }
 
 TEST_CASE("a run that ends in its warm-up is charged no CPU time") {
-  runtime cores;
-  const std::string vacated = serve<seq>(cores, any_port, [](bytes request) { return request; }).address();
-  CHECK(figure_at(report_of({vacated, "--warmup", "20s"}, 1), "cpu_ns_per_call") == 0);
+  const raw_server down(raw_server::start::refusing);
+  CHECK(figure_at(report_of({down.address(), "--warmup", "20s"}, 1), "cpu_ns_per_call") == 0);
 }
 
 TEST_CASE("a server that swaps two callers' bodies once is caught, even in the warm-up") {

@@ -18,12 +18,11 @@ TEST_CASE("without --json it prints a summary and nothing else") {
 }
 
 TEST_CASE("an unreachable target gets one line, without waiting out the run") {
-  runtime cores;
-  const std::string vacated = serve<seq>(cores, any_port, [](bytes request) { return request; }).address();
+  const raw_server down(raw_server::start::refusing);
 
   const auto start = std::chrono::steady_clock::now();
-  check_complaint({vacated, "--duration", "20s"}, 1, vacated);
-  const json report = report_of({vacated, "--callers", "3", "--duration", "20s"}, 1);
+  check_complaint({down.address(), "--duration", "20s"}, 1, down.address());
+  const json report = report_of({down.address(), "--callers", "3", "--duration", "20s"}, 1);
   CHECK(count_at(report.at("errors"), "unreachable") == 3);
   CHECK(std::chrono::steady_clock::now() - start < 15s);
 }

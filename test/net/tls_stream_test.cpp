@@ -133,7 +133,7 @@ TEST_CASE_FIXTURE(with_runtime, "a server stops reading from a client that does 
   CHECK(taken < more_than_buffers_hold);
 }
 
-TEST_CASE_FIXTURE(with_certificates, "an idle connection holds no record buffers") {
+TEST_CASE_FIXTURE(with_certificates, "an idle connection holds no record buffers" * doctest::skip(is_sanitized)) {
   const auto heap_in_use = [] {
     ringmux::detail::release_cached_blocks();
     return static_cast<std::int64_t>(::mallinfo2().uordblks);
@@ -152,9 +152,9 @@ TEST_CASE_FIXTURE(with_certificates, "an idle connection holds no record buffers
     }
     return (heap_in_use() - before) / (2 * count);
   };
-  // OpenSSL 3.0 needs 27 KiB and 3.6 needs 37, and one record buffer would be 17 KiB more. Under a sanitizer, malloc
-  // counts nothing.
+  // OpenSSL 3.0 needs 27 KiB and 3.6 needs 37, and one record buffer would be 17 KiB more.
   const std::int64_t added = bytes_per_end(serving("server"), trusting()) - bytes_per_end({}, {});
+  CHECK(added > 0);
   CHECK(added < 42 * 1024);
 }
 

@@ -1,4 +1,6 @@
 // A server's bounds, and the clients that it will not serve.
+#include <set>
+
 #include "gate.hpp"
 #include "support/observe.hpp"
 #include "support/raw_socket.hpp"
@@ -35,7 +37,11 @@ TEST_CASE("past a bound on handlers the server stops reading, and loses nothing"
     settle(runtime);
     CHECK(held.entered == 4);
     held.open = true;
-    for (const raw_socket& client : clients) CHECK(client.read(900).size() == 900);
+    for (const raw_socket& client : clients) {
+      std::set<std::uint32_t> answered;
+      for (int i = 0; i < 100; ++i) answered.insert(client.read_frame().id);
+      CHECK(answered.size() == 100);
+    }
   }
 }
 
@@ -84,7 +90,7 @@ TEST_CASE("a client that stalls in the middle of a frame is dropped, and one tha
   CHECK(stalling.read_to_end().empty());
   CHECK(contains(log.text(), "part of a frame"));
   idle.write(numbered_frames(1));
-  CHECK(idle.read(18).size() == 18);
+  CHECK(idle.read(18) == numbered_frames(1) + numbered_frames(1));
 }
 
 TEST_CASE("a connection past max_connections is closed at once") {

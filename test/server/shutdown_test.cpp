@@ -90,6 +90,7 @@ TEST_CASE("the state of its connections is gone when a server's destructor retur
     });
     const ringmux::pool<seq> pool{server->address()};
     const auto reply = co_await pool.call("a");
+    CHECK(outcome(reply) == "a");
     CHECK(token.use_count() == 2);
     server.reset();
     CHECK(token.use_count() == 1);
@@ -116,9 +117,10 @@ TEST_CASE("a handler may drop its own server") {
 
 TEST_CASE("two cores may each drop a server at the same moment") {
   ringmux::run(two_cores, []() -> task<> {
-    int dropped = 0;
-    for (; dropped < 20; ++dropped)
-      co_await ringmux::on_each_core([] { const auto server = serve<seq>(any_port, echo); });
-    CHECK(dropped == 20);
+    const auto token = std::make_shared<int>();
+    for (int round = 0; round < 20; ++round) {
+      co_await ringmux::on_each_core([&] { const auto server = serve<seq>(any_port, [token](const bytes&) {}); });
+      CHECK(token.use_count() == 1);
+    }
   });
 }

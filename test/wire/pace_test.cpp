@@ -1,4 +1,5 @@
-// Pacing. These check that no gap is too short; how close to the gap it stays is for a benchmark.
+// Pacing. On the real clock, only that no gap is too short: how close it stays is for a benchmark.
+#include <ringmux/testing/simulation.hpp>
 #include <thread>
 
 #include "support/observe.hpp"
@@ -69,10 +70,9 @@ TEST_CASE("a rate in bytes per second spaces frames by their size") {
   });
 }
 
-TEST_CASE("the gap holds across a reconnect, and holds up no other channel") {
+TEST_CASE("the gap holds across a reconnect") {
   const ringmux::runtime runtime;
   const raw_server server;
-  const auto echo = echo_server(runtime);
   const ringmux::channel<seq> link{
       runtime, server.address(), {.backoff = {.first = 1ms}, .pipeline = {ringmux::pace{200ms}}}};
   const auto started = ringmux::now();
@@ -82,25 +82,33 @@ TEST_CASE("the gap holds across a reconnect, and holds up no other channel") {
   link.send("second");
   CHECK(server.accept().read_frame().body == "second");
   CHECK(ringmux::now() - started >= 200ms);
+}
 
-  const ringmux::channel<seq> crawling{runtime, echo.address(), {.pipeline = {ringmux::pace{1h}}}};
+TEST_CASE("a paced channel holds up no other") {
+  const ringmux::runtime runtime;
+  const auto server = echo_server(runtime);
+  const ringmux::channel<seq> crawling{runtime, server.address(), {.pipeline = {ringmux::pace{1h}}}};
   CHECK(outcome(crawling.call("first").get()) == "first");
   auto held = crawling.call("second", 2h);
-  CHECK(outcome(ringmux::channel<seq>(runtime, echo.address()).call("other").get()) == "other");
+  CHECK(outcome(ringmux::channel<seq>(runtime, server.address()).call("other").get()) == "other");
   held.cancel();
   CHECK(outcome(held.get()) == "cancelled");
 }
 
 TEST_CASE("a call that expires while paced is never sent, and does not use up a turn") {
+  ringmux::testing::simulation simulation;
+  std::string heard;
   const ringmux::runtime runtime;
-  const raw_server server;
+  const auto server =
+      ringmux::serve<seq>(runtime, any_port, [&](const bytes& request) { heard += request.str() + ' '; });
   const ringmux::channel<seq> link{runtime, server.address(), {.pipeline = {ringmux::pace{100ms}}}};
   link.send("first");
-  auto expired = link.call("expired", 1ms);
+  auto expired = link.call("expired", 50ms);
   link.send("last");
-  const raw_socket peer = server.accept();
-  CHECK(peer.read_frame().body == "first");
-  CHECK(peer.read_frame().body == "last");
+  simulation.run_for(90ms);
+  CHECK(heard == "first ");
+  simulation.run_for(20ms);
+  CHECK(heard == "first last ");
   CHECK(outcome(expired.get()) == "timed_out");
 }
 

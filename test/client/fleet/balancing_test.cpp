@@ -76,7 +76,7 @@ TEST_CASE("an endpoint that fails fast is ejected, but none is for requests that
         const result<bool> reply = co_await three.pool.call(ask_number());
         failed += reply ? 0 : 1;
       }
-      CHECK((all_refuse || failed < 20));
+      CHECK((all_refuse ? failed == 500 : failed < 20));
       CHECK(three.pool.stats().ejections == (all_refuse ? 0 : 1));
     });
   }
