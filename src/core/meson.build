@@ -9,6 +9,7 @@ sources += files(
   'metrics.cpp',
   'scheduler.cpp',
   'scope.cpp',
+  'slab_arena.cpp',
   'task.cpp',
   'task_root.cpp',
   'task_slot.cpp',

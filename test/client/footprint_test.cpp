@@ -1,11 +1,11 @@
 // What calls and connections cost in allocations, memory and wake-ups.
-#include <malloc.h>
 #include <sys/resource.h>
 
 #include <cstdlib>
 #include <latch>
 #include <thread>
 
+#include "support/heap.hpp"
 #include "support/observe.hpp"
 #include "support/raw_socket.hpp"
 
@@ -15,13 +15,6 @@ namespace {
 
 constinit thread_local std::size_t allocations = 0;
 constinit thread_local std::size_t allocated_bytes = 0;
-
-/// Heap memory in use, with the allocator's overhead, and without what this thread keeps for reuse.
-std::size_t heap_in_use() {
-  ringmux::detail::release_cached_blocks();
-  const auto info = ::mallinfo2();
-  return info.uordblks + info.hblkhd;
-}
 
 long context_switches() {
   rusage usage{};
@@ -167,7 +160,7 @@ TEST_CASE("a million calls in flight take at most 200 bytes each") {
 
 TEST_CASE("an idle connection takes at most 2 KiB, also after it has carried a large frame") {
   ringmux::run(one_core, []() -> task<> {
-    constexpr std::size_t count = 200;
+    constexpr std::size_t count = 400;  // enough that a slab more or less matters little
     std::size_t arrived = 0;
     const auto server = ringmux::serve<seq>(any_port, [&](bytes request) -> task<bytes> {
       for (++arrived; arrived < count;) co_await ringmux::sleep(1ms);

@@ -1,7 +1,7 @@
 // Frames and records over TLS, between ringmux's own ends.
-#include <malloc.h>
 #include <ringmux/testing/simulation.hpp>
 
+#include "support/heap.hpp"
 #include "support/raw_socket.hpp"
 #include "tls_fixtures.hpp"
 
@@ -134,10 +134,6 @@ TEST_CASE_FIXTURE(with_runtime, "a server stops reading from a client that does 
 }
 
 TEST_CASE_FIXTURE(with_certificates, "an idle connection holds no record buffers" * doctest::skip(is_sanitized)) {
-  const auto heap_in_use = [] {
-    ringmux::detail::release_cached_blocks();
-    return static_cast<std::int64_t>(::mallinfo2().uordblks);
-  };
   const auto bytes_per_end = [&](const tls& server_side, const tls& client_side) {
     constexpr std::int64_t count = 30;
     const ringmux::testing::simulation simulation;  // so that all is on this thread
@@ -148,9 +144,9 @@ TEST_CASE_FIXTURE(with_certificates, "an idle connection holds no record buffers
     for (std::int64_t i = 0; i <= count; ++i) {
       clients.emplace_back(runtime, server.address(), ringmux::channel_options{.tls = client_side});
       REQUIRE(clients.back().call(std::string(20'000, 'x')).get());
-      if (i == 0) before = heap_in_use();
+      if (i == 0) before = static_cast<std::int64_t>(heap_in_use());
     }
-    return (heap_in_use() - before) / (2 * count);
+    return (static_cast<std::int64_t>(heap_in_use()) - before) / (2 * count);
   };
   // OpenSSL 3.0 needs 27 KiB and 3.6 needs 37, and one record buffer would be 17 KiB more.
   const std::int64_t added = bytes_per_end(serving("server"), trusting()) - bytes_per_end({}, {});

@@ -10,6 +10,7 @@
 namespace ringmux::detail {
 
 inline constexpr std::size_t largest_fine_block = 520;
+inline constexpr std::size_t largest_small_block = 2048;  // larger ones come from the heap, and not from slabs
 inline constexpr std::size_t largest_cached_block = std::size_t{2} << 20;
 
 struct size_class {
@@ -17,7 +18,7 @@ struct size_class {
   std::size_t size;
 };
 
-/// Small sizes are 16n + 8, which fill glibc's chunks exactly. Larger ones come four to each power of two.
+/// The finest sizes are 16n + 8, which waste nothing beside a slab's label. Larger ones come four to each power of two.
 constexpr size_class class_of(std::size_t size) noexcept {
   if (size <= largest_fine_block) return {(size + 7) / 16, ((size + 7) / 16 * 16) + 8};
   const auto shift = static_cast<std::size_t>(std::bit_width(size - 1)) - 3;
@@ -35,7 +36,12 @@ struct block_cache {
     free_block* next;
   };
   std::array<free_block*, class_of(largest_cached_block).index + 1> free{};
-  std::size_t room = 0;  // bytes that may still be kept; zero until the thread has arranged to clean up
+
+  // Bytes that may still be kept. Zero until the thread has arranged to clean up.
+  std::size_t small_room = 0;
+  std::size_t large_room = 0;
+
+  std::size_t& room_for(std::size_t size) noexcept { return size <= largest_small_block ? small_room : large_room; }
 };
 
 extern constinit thread_local block_cache local_blocks;
@@ -57,19 +63,18 @@ void free_block_slowly(void* block, std::size_t size) noexcept;
     return allocate_block_slowly(size);
   block_cache::free_block* block = cache.free[kind.index];
   cache.free[kind.index] = block->next;
-  cache.room += kind.size;
+  cache.room_for(size) += kind.size;
   return block;
 }
 
 /// Any thread may free any block. Under AddressSanitizer nothing is kept, so that a use after free is seen.
 inline void free_block(void* block, std::size_t size) noexcept {
-  if constexpr (address_sanitizer) return ::operator delete(block);
   const size_class kind = class_of(size);
   block_cache& cache = local_blocks;
-  if (size > largest_cached_block || cache.room < kind.size) [[unlikely]]
+  if (size > largest_cached_block || cache.room_for(size) < kind.size) [[unlikely]]
     return free_block_slowly(block, size);
   cache.free[kind.index] = ::new (block) block_cache::free_block{cache.free[kind.index]};
-  cache.room -= kind.size;
+  cache.room_for(size) -= kind.size;
 }
 
 /// A base that puts its objects in the block cache.

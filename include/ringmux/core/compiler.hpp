@@ -7,14 +7,6 @@
 
 #include <type_traits>
 
-#if defined(__SANITIZE_ADDRESS__)
-#define RINGMUX_ADDRESS_SANITIZER
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define RINGMUX_ADDRESS_SANITIZER
-#endif
-#endif
-
 // GCC warns about the frame of a header's coroutine when that holds a type from the user's anonymous namespace, such as
 // a lambda's. These bracket such coroutines.
 #if defined(__GNUC__) && !defined(__clang__)
@@ -30,12 +22,6 @@ namespace ringmux::detail {
 
 /// Objects that one thread makes for all cores are aligned to it, or neighbours would write to the same line.
 inline constexpr unsigned cache_line = 64;
-
-#ifdef RINGMUX_ADDRESS_SANITIZER
-inline constexpr bool address_sanitizer = true;
-#else
-inline constexpr bool address_sanitizer = false;
-#endif
 
 #if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
 inline constexpr bool gcc_12 = true;
