@@ -40,6 +40,13 @@ class task_wait::courier final : public waiter, public job, public pooled {
     if (target != nullptr) target->notify(wake::now);
   }
 
+  void prefetch(unsigned depth) const noexcept override {
+    if (target_ == nullptr) return;
+    if (depth == 1) return prefetch_lines<2>(target_);
+    depth == 2 ? prefetch_lines<2>(target_->pending_) : target_->pending_->prefetch_value();
+    target_->prefetch(depth - 1);
+  }
+
  private:
   task_wait* target_;
   scheduler& destination_;

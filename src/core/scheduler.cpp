@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <mutex>
 #include <ringmux/core/error.hpp>
 #include <ringmux/core/event.hpp>
+#include <ringmux/core/prefetch.hpp>
 #include <ringmux/core/scheduler.hpp>
 #include <thread>
 
@@ -97,7 +99,31 @@ void scheduler::run_ready() noexcept {
   mail_.take(ready_);
   list<job> batch;
   batch.splice(ready_);
+  if (std::exchange(scheduled_, 0) > jobs_that_stay_cached) run_crowd(batch, std::exchange(addresses_, {}));
   while (job* work = batch.pop_front()) work->run();
+}
+
+void scheduler::note_address(const job& work) noexcept {
+  if (addresses_.empty()) {
+    for (const job* each = ready_.front(); each != &work; each = ready_.after(*each)) addresses_.push_back(each);
+  }
+  addresses_.push_back(&work);
+}
+
+/// Jobs that were woken in random order would each wait for memory several times in a row. So their memory is fetched
+/// for a group at once. The list would give their addresses only one at a time; the noted ones are mere hints, since a
+/// job may have left.
+void scheduler::run_crowd(list<job>& batch, const address_list& addresses) noexcept {
+  constexpr std::size_t group = 32;
+  constexpr unsigned deepest = 3;
+  for (std::size_t start = group; start < addresses.size(); start += group) {
+    for (std::size_t i = start; i < std::min(start + group, addresses.size()); ++i) prefetch_lines<2>(addresses[i]);
+    for (unsigned depth = 1; depth <= deepest; ++depth) {
+      const job* each = batch.front();
+      for (std::size_t i = 0; i < group && each != nullptr; ++i, each = batch.after(*each)) each->prefetch(depth);
+    }
+    for (std::size_t i = 0; i < group && !batch.empty(); ++i) batch.pop_front()->run();
+  }
 }
 
 void scheduler::end_sleep() noexcept {

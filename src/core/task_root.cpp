@@ -47,12 +47,11 @@ void task_root::on_final_suspend() noexcept {
 }
 
 void task_group::cancel_each(bool at_once) noexcept {
-  // Destroying a task may end others or cancel this group again, so the list stays whole and no pointer into it is
-  // kept. Each task moves to the back before it is cancelled, so one that stays behind is passed over.
-  std::size_t left = 0;
-  for (const task_root* root = roots_.front(); root != nullptr; root = roots_.after(*root)) ++left;
-  for (; left > 0 && !roots_.empty(); --left) {
-    task_root& root = *roots_.pop_front();
+  // Destroying a task may end others or cancel this group again, so all stay in the group and no pointer to one is
+  // kept.
+  doomed_.splice(roots_);
+  while (!doomed_.empty()) {
+    task_root& root = *doomed_.pop_front();
     roots_.push_back(root);
     if (at_once) {
       root.cancel_now();

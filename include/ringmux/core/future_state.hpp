@@ -3,9 +3,11 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 #include <exception>
 #include <memory>
 #include <ringmux/core/log.hpp>
+#include <ringmux/core/prefetch.hpp>
 #include <ringmux/core/result.hpp>
 #include <ringmux/core/scheduler.hpp>
 #include <variant>
@@ -62,6 +64,9 @@ class future_state : public pooled {
     if (!replace(mark_pending, mark_dropped)) release();
   }
 
+  /// Once it is done.
+  virtual void prefetch_value() const noexcept = 0;
+
   /// The outcome need not be logged if it is dropped.
   void set_heard() noexcept { heard_ = true; }
 
@@ -71,9 +76,7 @@ class future_state : public pooled {
 
   /// A task's waiter lies in its frame, which is about to be needed.
   [[gnu::always_inline]] void prefetch_waiter() const noexcept {
-    const std::uintptr_t waiting = slot_.load(std::memory_order_relaxed);
-    for (const std::uintptr_t address : {waiting - 128, waiting - 64, waiting, waiting + 64})
-      __builtin_prefetch(reinterpret_cast<const void*>(address));
+    prefetch_lines<4, 2>(slot_.load(std::memory_order_relaxed));
   }
 
   /// Publishes the outcome, and the producer leaves: the state may be gone afterwards.
@@ -151,6 +154,15 @@ class value_state : public future_state {
   void set_value(Arguments&&... arguments) {
     std::construct_at(&storage_.value, std::forward<Arguments>(arguments)...);
     has_value_ = true;
+  }
+
+  /// Bytes, strings, vectors and pointers, also in a `result`, begin with the address of their contents.
+  void prefetch_value() const noexcept final {
+    if constexpr (sizeof storage_ >= sizeof(std::uintptr_t)) {
+      std::uintptr_t first_word = 0;
+      if (has_value_) std::memcpy(&first_word, static_cast<const void*>(&storage_), sizeof first_word);
+      prefetch_lines<6, 1>(first_word);
+    }
   }
 
   /// For the consumer, once the state is done.

@@ -11,6 +11,7 @@
 #include <ringmux/core/mailbox.hpp>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace ringmux::detail {
 
@@ -18,6 +19,10 @@ class job : public list_hook<job> {
  public:
   /// The job has left its queue by now. If it owns itself, it frees itself.
   virtual void run() noexcept = 0;
+
+  /// It is about to run, as one of too many for the CPU's cache. It may fetch what lies `depth` pointers from it, and
+  /// what is nearer has been asked for.
+  virtual void prefetch(unsigned /*depth*/) const noexcept {}
 
  protected:
   ~job() = default;
@@ -82,7 +87,10 @@ class scheduler {
 
   /// Does nothing if `work` is already in a queue.
   void schedule(job& work) noexcept {
-    if (!work.linked()) ready_.push_back(work);
+    if (work.linked()) return;
+    ready_.push_back(work);
+    if (++scheduled_ > jobs_that_stay_cached) [[unlikely]]
+      note_address(work);
   }
   void schedule_all(list<job>& work) noexcept { ready_.splice(work); }
 
@@ -123,14 +131,22 @@ class scheduler {
 
  private:
   static constexpr int awaits_per_slice = 128;
+  static constexpr std::size_t jobs_that_stay_cached = 4096;
+
+  using address_list = std::vector<const void*, block_allocator<const void*>>;
+
+  void note_address(const job& work) noexcept;
+  static void run_crowd(list<job>& batch, const address_list& addresses) noexcept;
 
   list<job> ready_;
+  std::size_t scheduled_ = 0;  // since the last batch began
   int budget_ = awaits_per_slice;
   bool stopping_ = false;
   event_loop* loop_ = nullptr;
   list<resident> residents_;
   std::uint32_t wakes_owed_ = 0;
   scheduler* next_unused_ = nullptr;
+  address_list addresses_;
 
   alignas(cache_line) mailbox<job> mail_;
   mailbox<job> errands_;

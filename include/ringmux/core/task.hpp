@@ -133,6 +133,11 @@ class resumer : public job {
   }
   void schedule() noexcept { root_->home().schedule(*this); }
   void run() noexcept final { root_->resume(suspended_); }
+  void prefetch(unsigned depth) const noexcept override {
+    if (depth > 1) return root_->prefetch(depth - 1);
+    prefetch_lines<3, 1>(root_);
+    prefetch_lines<4>(suspended_.address());
+  }
 
   /// For an await that has finished at once: true if the task has had its share of the core, and was queued.
   [[nodiscard]] bool yield_if_due() noexcept {

@@ -3,6 +3,7 @@
 
 #include <coroutine>
 #include <cstdint>
+#include <ringmux/core/prefetch.hpp>
 #include <ringmux/core/scheduler.hpp>
 
 namespace ringmux::detail {
@@ -54,6 +55,10 @@ class task_root : public job, public list_hook<task_root> {
   /// The task has reached its end.
   void on_final_suspend() noexcept;
 
+  void prefetch(unsigned depth) const noexcept final {
+    if (depth == 1) prefetch_lines<4>(task_.address());
+  }
+
  protected:
   ~task_root() = default;
   virtual void on_end(ending how) noexcept = 0;
@@ -75,10 +80,10 @@ class task_root : public job, public list_hook<task_root> {
 class task_group {
  public:
   void add(task_root& root) noexcept { roots_.push_back(root); }
-  [[nodiscard]] bool empty() const noexcept { return roots_.empty(); }
+  [[nodiscard]] bool empty() const noexcept { return roots_.empty() && doomed_.empty(); }
 
   /// Takes some root out of the group; null if there is none.
-  task_root* release_one() noexcept { return roots_.pop_front(); }
+  task_root* release_one() noexcept { return (doomed_.empty() ? roots_ : doomed_).pop_front(); }
 
   void cancel() noexcept { cancel_each(false); }
 
@@ -92,6 +97,7 @@ class task_group {
   void cancel_each(bool at_once) noexcept;
 
   list<task_root> roots_;
+  list<task_root> doomed_;  // those that `cancel_each` has yet to get to
 };
 
 }  // namespace ringmux::detail

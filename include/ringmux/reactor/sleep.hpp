@@ -38,7 +38,8 @@ class [[nodiscard]] sleep_awaiter final : public std::suspend_always, resumer, t
   }
 
  private:
-  void expire() noexcept override { schedule(); }
+  // Not through the root, which may have left the CPU's cache.
+  void expire() noexcept override { current_scheduler->schedule(static_cast<resumer&>(*this)); }
 
   When when_;
   timer_queue* queue_ = nullptr;
