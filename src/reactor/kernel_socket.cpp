@@ -18,10 +18,22 @@ socket_address ask_address(int socket, int (*question)(int, sockaddr*, socklen_t
   return address;
 }
 
+bool is_loopback(const socket_address& address) noexcept {
+  if (address.family() == AF_INET)
+    return ntohl(reinterpret_cast<const sockaddr_in*>(&address.storage)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+  return address.family() == AF_INET6 &&
+         IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6*>(&address.storage)->sin6_addr);
+}
+
 }  // namespace
 
 descriptor open_socket(const socket_address& address, int flags) {
-  return descriptor(checked(::socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC | flags, 0), "socket"));
+  descriptor socket(checked(::socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC | flags, 0), "socket"));
+  // Loopback has no congestion, yet BBR, where it is the system's default, would pace large sends with timers and now
+  // and then hold a connection to four segments. Reno is always there and allowed, and a listener hands it down.
+  constexpr std::string_view unpaced = "reno";
+  if (is_loopback(address)) ::setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, unpaced.data(), unpaced.size());
+  return socket;
 }
 
 socket_address local_address_of(const descriptor& socket) noexcept { return ask_address(socket.get(), ::getsockname); }

@@ -11,6 +11,7 @@ sources += files(
   'runtime.cpp',
   'start_reactors.cpp',
   'timer_queue.cpp',
+  'timer_wheel.cpp',
   'uring/buffer_group.cpp',
   'uring/ring.cpp',
   'uring/socket_stream.cpp',

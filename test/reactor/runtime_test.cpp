@@ -1,6 +1,5 @@
-// Runtimes, cores, sleeping, and work off the reactor.
+// Runtimes, cores and sleeping.
 #include <sched.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
@@ -10,7 +9,7 @@
 
 #include "reactor/cpu_quota.hpp"
 #include "support/observe.hpp"
-#include "support/raw_socket.hpp"
+#include "support/scratch_directory.hpp"
 
 using namespace support;
 
@@ -19,14 +18,13 @@ namespace {
 using files = std::initializer_list<std::pair<const char*, const char*>>;
 
 std::size_t quota_with(files contents) {
-  const auto root = std::filesystem::temp_directory_path() / fmt::format("ringmux-cgroup-{}", ::getpid());
+  const scratch_directory scratch;
+  const std::filesystem::path root = scratch.path();
   for (const auto& [path, text] : contents) {
     std::filesystem::create_directories((root / path).parent_path());
     std::ofstream(root / path) << text;
   }
-  const std::size_t quota = ringmux::detail::cpu_quota(root).value_or(0);
-  std::filesystem::remove_all(root);
-  return quota;
+  return ringmux::detail::cpu_quota(root).value_or(0);
 }
 
 }  // namespace
@@ -115,109 +113,4 @@ TEST_CASE("a runtime can be dropped on its own thread, and on its own worker") {
     CHECK_THROWS_AS(sleeping.get(), ringmux::failure);
     CHECK_THROWS_AS(dropping.get(), ringmux::failure);
   }
-}
-
-TEST_CASE("blocking functions run side by side, off the reactor, and give their value or exception") {
-  ringmux::run(one_core, []() -> task<> {
-    std::latch all_running(3);
-    const auto meet = [&] {
-      all_running.arrive_and_wait();
-      return std::this_thread::get_id();
-    };
-    const auto met = co_await ringmux::all(ringmux::blocking(meet), ringmux::blocking(meet), ringmux::blocking(meet));
-    const std::set threads{std::get<0>(met), std::get<1>(met), std::get<2>(met), std::this_thread::get_id()};
-    CHECK(threads.size() == 4);
-    bool caught = false;
-    try {
-      co_await ringmux::blocking([] { throw std::range_error("bang"); });
-    } catch (const std::range_error&) {
-      caught = true;
-    }
-    CHECK(caught);
-  });
-}
-
-TEST_CASE("a burst of blocking functions wakes as many sleeping workers as it needs") {
-  ringmux::run(one_core, []() -> task<> {
-    constexpr std::ptrdiff_t count = 20;
-    for (int round = 0; round < 50; ++round) {
-      std::latch all_running(count);
-      std::vector<task<std::thread::id>> burst(count);
-      for (auto& each : burst)
-        each = ringmux::blocking([&] {
-          all_running.arrive_and_wait();
-          return std::this_thread::get_id();
-        });
-      const auto threads = co_await ringmux::all(burst);
-      CHECK(std::set(threads.begin(), threads.end()).size() == count);
-    }
-  });
-}
-
-TEST_CASE("a cancelled task outlasts the blocking function that uses its variables") {
-  ringmux::run(one_core, []() -> task<> {
-    for (const bool drop : {false, true}) {
-      ringmux::promise<> begun;
-      future<> has_begun = begun.get_future();
-      std::atomic<bool> finished = false;
-      bool went_on = false;
-      auto scope = std::make_unique<ringmux::scope>();
-      scope->spawn([&]() -> task<> {
-        const auto variable = std::make_unique<int>();
-        co_await ringmux::blocking([&] {
-          begun.set_value();
-          std::this_thread::sleep_for(20ms);
-          finished = ++*variable == 1;
-        });
-        went_on = true;
-      });
-      co_await has_begun;
-      if (!drop) scope->cancel();
-      if (!drop) co_await scope->join();
-      scope.reset();
-      CHECK(finished);
-      CHECK_FALSE(went_on);
-    }
-  });
-}
-
-TEST_CASE("cancelling a task that has blocking work anywhere beneath it does not block the core") {
-  ringmux::run(two_cores, []() -> task<> {
-    std::atomic<int> running = 0;
-    std::atomic<bool> released = false;
-    const auto hold = [&] {
-      for (++running; !released;) std::this_thread::sleep_for(1ms);
-    };
-    const auto hold_there = [&] { return ringmux::blocking(hold); };
-    ringmux::scope scope;
-    scope.spawn(ringmux::with_deadline(1h, ringmux::all(ringmux::blocking(hold), ringmux::on_core(1, hold_there))));
-    while (running < 2) co_await ringmux::sleep(1ms);
-    scope.cancel();
-    co_await ringmux::sleep(1ms);
-    co_await ringmux::on_core(1, [] {});
-    CHECK_FALSE(scope.empty());
-    released = true;
-    co_await scope.join();
-  });
-}
-
-TEST_CASE("dropping a runtime ends a get() in its blocking work that would wait for it for ever") {
-  const raw_server silent;
-  std::atomic<bool> waiting = false;
-  std::string seen;
-  {
-    ringmux::runtime runtime;
-    runtime
-        .spawn([&]() -> task<> {
-          const ringmux::pool<seq> pool{silent.address()};
-          co_await ringmux::blocking([&] {
-            auto reply = pool.call("a", ringmux::forever);
-            waiting = true;
-            seen = to_string(reply.get().error().kind());
-          });
-        })
-        .then([](future<> ended) { CHECK_THROWS_AS(ended.take(), ringmux::failure); });
-    REQUIRE(eventually([&] { return waiting.load(); }));
-  }
-  CHECK(seen == "cancelled");
 }

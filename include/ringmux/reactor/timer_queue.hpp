@@ -1,11 +1,11 @@
 // The timers of one core. It reads no clock: it is told the time.
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
+#include <memory>
 #include <ringmux/core/block_cache.hpp>
 #include <ringmux/core/list.hpp>
 #include <ringmux/core/time.hpp>
-#include <vector>
 
 namespace ringmux::detail {
 
@@ -20,11 +20,20 @@ class timer : public list_hook<timer> {
   ~timer() = default;
 };
 
+/// Timers that are due together. Never empty, and either in a list or in the wheel.
+struct timer_cohort : list<timer>, list_hook<timer_cohort>, pooled {
+  duration length;
+  time_point due;
+  std::size_t place = 0;  // in its slot of the wheel
+};
+
+class timer_wheel;
+
 /// Timers of equal length that are set in one batch come due together, so they share a cohort, and only cohorts are
-/// stamped and kept in a heap. Setting and cancelling a timer is then a matter of a few pointers.
+/// stamped and put in order. Setting and cancelling a timer is then a matter of a few pointers.
 class timer_queue {
  public:
-  timer_queue() = default;
+  timer_queue();
   timer_queue(const timer_queue&) = delete;
   timer_queue& operator=(const timer_queue&) = delete;
   ~timer_queue();
@@ -32,7 +41,7 @@ class timer_queue {
   /// The length counts from the next `stamp`, so a batch of timers needs one reading of the clock and none is early.
   [[gnu::always_inline]] void set_after(timer& added, duration length) {
     if (length == forever) return;
-    cohort* newest = fresh_.back();
+    timer_cohort* newest = fresh_.back();
     (newest != nullptr && newest->length == length ? *newest : fresh_cohort(length)).push_back(added);
   }
 
@@ -40,41 +49,25 @@ class timer_queue {
   void set_at(timer& added, time_point due, duration slack = {});
 
   [[gnu::always_inline]] void cancel(timer& removed) noexcept {
-    if (list<timer>* emptied = list<timer>::remove(removed)) dissolve(static_cast<cohort&>(*emptied));
+    if (list<timer>* emptied = list<timer>::remove(removed)) dissolve(static_cast<timer_cohort&>(*emptied));
   }
 
   [[nodiscard]] bool needs_stamp() const noexcept { return !fresh_.empty(); }
   void stamp(time_point now);
 
-  /// When the first stamped timer is due, or `never`.
-  [[nodiscard]] time_point next() const noexcept { return heap_.empty() ? never : heap_.front().due; }
+  /// When the first stamped timer is due, or `never`. After some of many were cancelled, it may be earlier.
+  [[nodiscard]] time_point next() const noexcept;
 
   /// Expires, earliest first, the stamped timers that are due by `now`.
   void expire(time_point now) noexcept;
 
  private:
-  /// Never empty. It is in `fresh_` until it is stamped, and then in `heap_`.
-  struct cohort : list<timer>, list_hook<cohort>, pooled {
-    duration length;
-    std::uint64_t number = 0;  // breaks ties in the order of setting
-    std::size_t heap_index = 0;
-  };
+  timer_cohort& fresh_cohort(duration length);
+  void dissolve(timer_cohort& emptied) noexcept;
 
-  /// With the time beside the pointer, and four children to a parent, sifting through a large heap reads little memory.
-  struct heap_entry {
-    time_point due;
-    cohort* timers;
-  };
-
-  cohort& fresh_cohort(duration length);
-  void add_to_heap(cohort& added, time_point due);
-  void dissolve(cohort& emptied) noexcept;
-  void sift(heap_entry moved, std::size_t index) noexcept;
-
-  list<cohort> fresh_;
-  std::vector<heap_entry> heap_;
-  cohort* last_set_at_ = nullptr;
-  std::uint64_t cohorts_stamped_ = 0;
+  list<timer_cohort> fresh_;
+  std::unique_ptr<timer_wheel> stamped_;
+  timer_cohort* last_set_at_ = nullptr;
 };
 
 /// A timer that is a member of `Owner`, and calls one of its functions.
