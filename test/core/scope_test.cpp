@@ -193,6 +193,50 @@ TEST_CASE("a deadline around a task cancels it, and does not claim that nothing 
   });
 }
 
+TEST_CASE("a deadline lets through what its work throws, and an outcome that came before it was judged") {
+  ringmux::run(one_core, []() -> task<> {
+    ringmux::promise<int> broken;
+    broken.set_exception(std::make_exception_ptr(std::runtime_error("bang")));
+    const std::string thrown = co_await what_is_thrown(ringmux::with_deadline(1h, broken.get_future()));
+    CHECK(thrown == "bang");
+
+    ringmux::promise<int> just_in_time;
+    ringmux::scope setter;
+    setter.spawn([&] {
+      std::this_thread::sleep_for(2ms);
+      just_in_time.set_value(7);
+    });
+    const result<int> given = co_await ringmux::with_deadline(0ms, just_in_time.get_future());
+    CHECK(given.value_or(0) == 7);
+  });
+}
+
+TEST_CASE("a crowd of tasks goes on in the order of waking, without those that were cancelled meanwhile") {
+  ringmux::run(one_core, []() -> task<> {
+    constexpr std::size_t count = 20'000;
+    std::vector<ringmux::promise<bytes>> promises(count);
+    std::vector<std::size_t> woken;
+    std::array<ringmux::scope, 2> by_parity;
+    const auto wait = [&](std::size_t number) -> task<> {
+      const bytes text = co_await promises[number].get_future();
+      woken.push_back(std::stoul(text.str()));
+      if (woken.size() == count / 2) by_parity[1].cancel();
+    };
+    for (std::size_t i = 0; i < count; ++i) by_parity[i % 2].spawn(wait(i));
+    co_await ringmux::yield();
+
+    std::vector<std::size_t> expected;
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::size_t number = i * 7919 % count;
+      promises[number].set_value(fmt::format("{:030}", number));
+      if (i < count / 2 || number % 2 == 0) expected.push_back(number);
+    }
+    co_await by_parity[0].join();
+    const bool as_expected = woken == expected;
+    CHECK(as_expected);
+  });
+}
+
 TEST_CASE("a join ends when its scope is dropped") {
   ringmux::run(one_core, []() -> task<> {
     auto dropped = std::make_unique<ringmux::scope>();

@@ -13,14 +13,36 @@ namespace detail {
 template <class T>
 using as_result = std::conditional_t<is_a<T, result>, T, result<T>>;
 
+/// Cancels a scope after a time. It does so from the core's queue, behind any outcome that has come by then.
+class scope_alarm final : timer, job {
+ public:
+  scope_alarm(scope& watched, duration limit) : watched_(watched), timers_(timers_of(*current_scheduler)) {
+    timers_.set_after(*this, limit);
+  }
+  scope_alarm(const scope_alarm&) = delete;
+  scope_alarm& operator=(const scope_alarm&) = delete;
+  ~scope_alarm() { timers_.cancel(*this); }
+
+ private:
+  void expire() noexcept override { current_scheduler->schedule(*this); }
+  void run() noexcept override { watched_.cancel(); }
+
+  scope& watched_;
+  timer_queue& timers_;
+};
+
 template <class Work, class T = typename Work::value_type>
 task<as_result<T>> run_with_deadline(duration limit, claimed<Work> member) {
-  auto first = co_await race(std::move(member.work), sleep(limit));
-  if (first.index() == 1) co_return error(errc::timed_out, "timed out after " + to_string(limit)).of_unknown_work();
+  std::optional<given_by<Work>> outcome;
+  scope alone;
+  spawn_into(alone, std::move(member), outcome);
+  scope_alarm alarm(alone, limit);
+  co_await alone.join();
+  if (!outcome) co_return error(errc::timed_out, "timed out after " + to_string(limit)).of_unknown_work();
   if constexpr (std::is_void_v<T>) {
     co_return result<>();
   } else {
-    co_return std::move(std::get<0>(first));
+    co_return std::move(*outcome);
   }
 }
 
