@@ -8,6 +8,9 @@
 namespace ringmux::detail {
 namespace {
 
+constexpr std::uint64_t least_load_for_runs = 16;
+constexpr std::uint64_t longest_run = 64;
+
 /// How long a call would take there, more or less. An endpoint with no latency yet is taken to be like its rival.
 double cost_of(const endpoint& judged, const endpoint& rival) noexcept {
   const bool both_known = judged.condition().latency() > 0 && rival.condition().latency() > 0;
@@ -49,6 +52,10 @@ const std::vector<endpoint*>& balancer::usable() noexcept {
 }
 
 shard_channel* balancer::choose_among_many(const endpoint* shunned) noexcept {
+  if (run_.calls_left > 0 && run_.batch == shard_.recently() && shunned == nullptr) {
+    --run_.calls_left;
+    if (shard_channel* channel = run_.to->choose()) return channel;
+  }
   endpoints_.note_use();
   const std::vector<endpoint*>& candidates = usable();
   if (candidates.empty()) return nullptr;
@@ -64,7 +71,7 @@ shard_channel* balancer::choose_among_many(const endpoint* shunned) noexcept {
   endpoint* first = candidates[at];
   endpoint* second = candidates[(at + 1 + ((((bits >> 24) & 0xffffff) * (count - 1)) >> 24)) % count];
   for (const auto& [judged, rival] : {std::pair(first, second), std::pair(second, first)}) {
-    if (judged->condition().is_ejected() || !judged->condition().lags_behind(rival->condition())) continue;
+    if (!judged->condition().lags_behind(rival->condition()) || !is_outlier(*judged)) continue;
     eject(*judged);
     return choose_among_many(shunned);
   }
@@ -76,7 +83,11 @@ shard_channel* balancer::choose_among_many(const endpoint* shunned) noexcept {
   if (first == shunned || (second != shunned && chance * (weight + (second_cost * second_cost)) < weight))
     std::swap(first, second);
 
-  if (shard_channel* channel = first->choose()) return channel;
+  if (shard_channel* channel = first->choose()) {
+    const std::uint64_t usual_load = (first->in_flight() + second->in_flight()) / 2;
+    run_ = {first, shard_.recently(), usual_load >= least_load_for_runs ? std::min(usual_load, longest_run) : 0};
+    return channel;
+  }
   if (shard_channel* channel = second != shunned ? second->choose() : nullptr) return channel;
   for (endpoint* other : candidates) {
     if (other->connections() == 0) continue;
@@ -84,6 +95,19 @@ shard_channel* balancer::choose_among_many(const endpoint* shunned) noexcept {
   }
   wait_for_a_connection();
   return nullptr;
+}
+
+/// Among many endpoints some are always quick by chance, so it must lag behind at least half of the others.
+bool balancer::is_outlier(endpoint& judged) noexcept {
+  if (judged.condition().is_ejected() || !judged.condition().begin_review(shard_.recently())) return false;
+  std::size_t others = 0;
+  std::size_t faster = 0;
+  for (const auto& other : endpoints_.members()) {
+    if (other.get() == &judged || other->refusal() != nullptr) continue;
+    ++others;
+    if (judged.condition().lags_behind(other->condition())) ++faster;
+  }
+  return faster > 0 && 2 * faster >= others;
 }
 
 /// Those that were drawn may be gone without a word, which takes seconds to find out.

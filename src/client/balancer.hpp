@@ -40,13 +40,24 @@ class balancer {
   void on_new_members() noexcept;
 
   /// Some endpoint has begun or ceased to refuse, or has come back from being ejected.
-  void on_change() noexcept { usable_.clear(); }
+  void on_change() noexcept {
+    usable_.clear();
+    run_ = {};
+  }
 
  private:
+  /// Under heavy load, one draw places several calls of a batch. They then leave in one send, and lie side by side.
+  struct run {
+    endpoint* to = nullptr;
+    time_point batch;
+    std::uint64_t calls_left = 0;
+  };
+
   [[nodiscard]] shard_channel* choose_among_many(const endpoint* shunned) noexcept;
   [[nodiscard]] shard_channel* choose_probe() noexcept;
   [[nodiscard]] const std::vector<endpoint*>& usable() noexcept;
   [[nodiscard]] std::uint64_t draw() noexcept;
+  [[nodiscard]] bool is_outlier(endpoint& judged) noexcept;
   void wait_for_a_connection() noexcept;
   void dial_one_more();
   void on_failing(endpoint& failing, bool surely_its_fault) noexcept;
@@ -56,6 +67,7 @@ class balancer {
   endpoint_set& endpoints_;
   endpoint* only_ = nullptr;
   std::vector<endpoint*> usable_;  // empty when it must be worked out again
+  run run_;
   time_point next_probe_ = never;
   std::uint64_t random_ = 0;
   member_timer<balancer, &balancer::dial_one_more> impatience_;

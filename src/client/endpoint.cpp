@@ -12,7 +12,8 @@ namespace ringmux::detail {
 namespace {
 
 /// A send costs as much as a hundred small calls, so one channel is filled this far. Beyond it, a second lets client
-/// and server work at the same time. Any more only make the sends smaller, until the load is much greater.
+/// and server work at the same time, as a second endpoint does too. Any more only make the sends smaller, until the
+/// load is much greater.
 constexpr std::size_t fill_load = std::size_t{32} << 10;
 constexpr std::size_t load_per_further_channel = std::size_t{512} << 10;
 
@@ -45,7 +46,8 @@ shard_channel* endpoint::choose_again() noexcept {
 shard_channel* endpoint::choose_to_fill() noexcept {
   std::size_t total = 0;
   for (const auto& channel : channels_) total += channel->load();
-  const std::size_t wanted = total < fill_load ? 1 : 2 + (total / load_per_further_channel);
+  const std::size_t wanted =
+      (total < fill_load || shard_.has_several_endpoints() ? 1 : 2) + (total / load_per_further_channel);
   const std::size_t share = total / std::clamp<std::size_t>(connections_, 1, wanted);
   chosen_until_ = std::max(fill_load, share + (share / 8));
 

@@ -17,9 +17,19 @@ class health {
 
   [[nodiscard]] bool last_failed() const noexcept { return failures_in_a_row_ > 0; }
 
-  /// Much slower than `other`, and by enough for a caller to notice.
+  /// Much slower than `other`, and by enough for a caller to notice. `other` must have answered a call that is no older
+  /// than this one's last, since the client itself may have been less busy before.
   [[nodiscard]] bool lags_behind(const health& other) const noexcept {
-    return other.samples_ >= memory && latency_ > 5 * other.latency_ && latency_ > other.latency_ + 1e6;
+    const double theirs = std::max(other.latency_, other.last_sample_);
+    return latency_ > 5 * theirs && latency_ > theirs + 1e6 && other.samples_ >= memory &&
+           other.last_started_ >= last_started_;
+  }
+
+  /// Comparing it with all the others takes time, so this is true only now and then.
+  [[nodiscard]] bool begin_review(time_point now) noexcept {
+    if (now < next_review_) return false;
+    next_review_ = now + time_between_reviews;
+    return true;
   }
 
   /// These two are for any thread.
@@ -41,6 +51,8 @@ class health {
     } else {
       latency_ += (bounded - latency_) * (1.0 / memory);
     }
+    last_sample_ = sample;
+    last_started_ = started;
     failures_in_a_row_ = 0;
     return comes_back;
   }
@@ -63,6 +75,7 @@ class health {
   static constexpr unsigned memory = 8;
   static constexpr std::chrono::milliseconds first_pause{1000};
   static constexpr std::chrono::milliseconds longest_pause{8000};
+  static constexpr std::chrono::milliseconds time_between_reviews{100};
 
   void put_off_probe(time_point now) noexcept {
     probe_at_.store(now + pause_, std::memory_order_relaxed);
@@ -70,9 +83,12 @@ class health {
   }
 
   double latency_ = 0;
+  double last_sample_ = 0;
+  time_point last_started_;
   unsigned samples_ = 0;
   unsigned failures_in_a_row_ = 0;
   std::chrono::milliseconds pause_ = first_pause;
+  time_point next_review_;
   time_point ejected_at_;
   std::atomic<time_point> probe_at_ = never;
   time_point probed_at_ = never;

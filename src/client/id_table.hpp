@@ -55,9 +55,15 @@ class id_table {
     slot& found = slot_of(id);
     if (found == vacant || id_in(found) != id) return {match::verdict::stray};
     --size_;
-    prefetch_after(id);
     pending_call* call = call_in(std::exchange(found, vacant));
     return {call != nullptr ? match::verdict::found : match::verdict::late, call};
+  }
+
+  /// For the calls whose replies follow that to `id`, if they come in order, as most do. Some number must be out.
+  [[gnu::always_inline]] void prefetch_after(std::uint64_t id) noexcept {
+    constexpr std::uint64_t lead = 8;
+    prefetch_lines<4, 1>(slot_of(id + lead));
+    if (pending_call* sooner = call_in(slot_of(id + (lead / 2)))) sooner->state().prefetch_waiter();
   }
 
   void for_each_call(function_ref<void(pending_call&)> visit) const;
@@ -84,18 +90,6 @@ class id_table {
 
   slot& slot_of(std::uint64_t id) noexcept { return slots_[(id - range_.min) & mask_]; }
   void grow();
-
-  /// Replies mostly come in order, and with many calls in flight a call has left the CPU's cache before its reply is
-  /// here.
-  [[gnu::always_inline]] void prefetch_after(std::uint64_t id) noexcept {
-    constexpr std::size_t fit_the_cache = 256;
-    constexpr std::uint64_t lead = 8;
-    if (size_ < fit_the_cache) return;
-    const slot soon = slot_of(id + lead);
-    for (const slot address : {soon - 64, soon, soon + 64, soon + 96})
-      __builtin_prefetch(reinterpret_cast<void*>(address));
-    if (pending_call* sooner = call_in(slot_of(id + (lead / 2)))) sooner->state().prefetch_waiter();
-  }
 
   id_range range_;
   std::uint64_t next_;

@@ -62,6 +62,11 @@ class multiplexer {
     return found;
   }
 
+  /// There must be calls in flight.
+  [[gnu::always_inline]] void prefetch_after(std::uint64_t id) noexcept {
+    if (!by_order_) ids_.prefetch_after(id);
+  }
+
   void for_each_call(function_ref<void(pending_call&)> visit) const;
   void trim() noexcept { ids_.trim(); }
 

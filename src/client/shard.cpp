@@ -271,13 +271,19 @@ void shard::cancel_backlog_from(pending_call* first, const error& cause) noexcep
   advance_soon();
 }
 
+/// Calls that time out or are cancelled together mostly have the same message, and then keep one copy of it.
+error shard::sharing_words(error cause) noexcept {
+  if (!last_early_end_ || last_early_end_->cause() != cause.cause()) last_early_end_ = std::move(cause);
+  return *last_early_end_;
+}
+
 /// `describe` is told whether the request may have been sent.
 void shard::end_early(pending_call& operation, errc why, function_ref<error(bool)> describe) noexcept {
   if (const pending_call::binding* bound = operation.bound()) {
     const bool maybe_sent = bound->channel->release(operation, why);
-    return end_released(operation, describe(maybe_sent).of_request(maybe_sent));
+    return end_released(operation, sharing_words(describe(maybe_sent)).of_request(maybe_sent));
   }
-  if (operation.is_request() && !operation.is_own) return end_queued(operation, describe(false));
+  if (operation.is_request() && !operation.is_own) return end_queued(operation, sharing_words(describe(false)));
   operation.list_hook<pending_call>::unlink();
   end_released(operation, describe(false));
 }

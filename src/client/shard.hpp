@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -65,6 +66,7 @@ class shard final : resident {
   [[nodiscard]] bool is_closed() const noexcept { return phase_ >= phase::closed; }
   [[nodiscard]] std::size_t connections() const noexcept { return endpoints_.connections(); }
   [[nodiscard]] const error* refusal() noexcept { return balancer_.refusal(); }
+  [[nodiscard]] bool has_several_endpoints() const noexcept { return balancer_.has_choice(); }
   [[nodiscard]] bool stops_reading() const noexcept { return pushes_ && pushes_->stops_reading(); }
 
   /// Whether anything waits for a channel to have room or to be idle.
@@ -140,6 +142,7 @@ class shard final : resident {
   void account(pending_call& operation, const error* failure) noexcept;
   void end_extras(pending_call& request, const error* failure) noexcept;
 
+  [[nodiscard]] error sharing_words(error cause) noexcept;
   void end_early(pending_call& operation, errc why, function_ref<error(bool)> describe) noexcept;
   void end_queued(pending_call& request, const error& cause) noexcept;
   void end_all(list<pending_call>& operations, const error& cause) noexcept;
@@ -166,6 +169,7 @@ class shard final : resident {
   list<pending_call> awaiting_close_;
   std::unique_ptr<push_queue> pushes_;  // a pool has none
   std::unique_ptr<error> loss_;         // of output while closing, or of a lease's connection
+  std::optional<error> last_early_end_;
   std::array<std::atomic<std::uint64_t>, all_errc.size()> unrouted_errors_{};
   member_job<shard, &shard::advance> advance_{*this};
 };

@@ -208,6 +208,8 @@ void shard_channel::count_unclaimed(match::verdict why) noexcept {
 
 [[gnu::always_inline]] inline pending_call* shard_channel::claim(std::uint64_t id) noexcept {
   const match found = calls_.settle(id);
+  // With many calls in flight, here or beside, a call has left the CPU's cache before its reply comes.
+  if (calls_.calls() >= (shard_.has_several_endpoints() ? 16U : 256U)) calls_.prefetch_after(id);
   if (found.call != nullptr) [[likely]] {
     load_ -= call_weight + found.call->bond().place.size;
     in_flight_.subtract();

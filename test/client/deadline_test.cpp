@@ -75,3 +75,17 @@ TEST_CASE("replies that arrived while the process was paused are read before dea
     CHECK(std::ranges::count_if(replies, &result<bytes>::has_value) == connections);
   });
 }
+
+TEST_CASE("calls that end together each get their own message") {
+  const raw_server server;
+  ringmux::run(one_core, [&]() -> task<> {
+    const ringmux::pool<seq> pool{server.address()};
+    std::array calls{pool.call("a", 1ms), pool.call("b", 1ms), pool.call("c", 2ms), pool.call("d")};
+    calls[3].cancel();
+    const auto ends = co_await ringmux::all(calls);
+    CHECK(ends[0].error().cause().starts_with("timed out after 1ms"));
+    CHECK(ends[1].error().cause().starts_with("timed out after 1ms"));
+    CHECK(ends[2].error().cause().starts_with("timed out after 2ms"));
+    CHECK(ends[3].error().kind() == errc::cancelled);
+  });
+}

@@ -1,9 +1,38 @@
 // How a pool shares its calls among endpoints, and ejects them.
 #include <algorithm>
+#include <deque>
 
 #include "fleet.hpp"
 
 using namespace support;
+
+namespace {
+
+struct large_fleet {
+  large_fleet() {
+    std::vector<std::string> addresses;
+    for (int number = 1; number <= 20; ++number) {
+      replicas.push_back({.number = number});
+      replicas.back().start();
+      addresses.push_back(replicas.back().address());
+    }
+    pool.set_endpoints(addresses);
+  }
+
+  task<> keep_busy(int callers, int rounds) const {
+    ringmux::scope all;
+    for (int i = 0; i < callers; ++i)
+      all.spawn([&]() -> task<> {
+        for (int round = 0; round < rounds; ++round) (co_await pool.call("a")).value();
+      });
+    co_await all.join();
+  }
+
+  std::deque<replica> replicas;
+  ringmux::pool<seq> pool{std::vector<std::string>()};
+};
+
+}  // namespace
 
 TEST_CASE("equal endpoints share the calls, and a slower one gets fewer") {
   simulate([](simulation&) -> task<> {
@@ -33,6 +62,47 @@ TEST_CASE("with one endpoint a hundred times slower, p99 is back within twice it
     co_await ringmux::sleep(8s);
     const auto recovered = co_await three.load(1s);
     CHECK(count_of(recovered, "3") > 250);
+  });
+}
+
+TEST_CASE("two slow endpoints of three are both ejected") {
+  simulate([](simulation&) -> task<> {
+    fleet three;
+    (void)co_await three.load(1s);
+    three.replicas[0].delay = three.replicas[1].delay = 130ms;
+    (void)co_await three.load(1s);
+    CHECK(count_of(co_await three.load(1s), "3") > 990);
+  });
+}
+
+TEST_CASE("one endpoint that is much faster than all the others does not get them ejected") {
+  simulate([](simulation&) -> task<> {
+    large_fleet twenty;
+    for (replica& each : twenty.replicas) each.delay = each.number == 1 ? 1ms : 20ms;
+    co_await twenty.keep_busy(100, 30);
+    CHECK(twenty.pool.stats().ejections == 0);
+  });
+}
+
+TEST_CASE("when all endpoints slow down at once, the first to show it are not ejected") {
+  simulate([](simulation&) -> task<> {
+    large_fleet twenty;
+    co_await twenty.keep_busy(100, 10);
+    for (replica& each : twenty.replicas) each.delay = 50ms + (each.number * 1ms);
+    co_await twenty.keep_busy(400, 5);
+    CHECK(twenty.pool.stats().ejections == 0);
+  });
+}
+
+TEST_CASE("under a load that is placed in runs, equal endpoints still share the calls") {
+  simulate([](simulation&) -> task<> {
+    large_fleet twenty;
+    co_await twenty.keep_busy(20, 20);
+    co_await twenty.keep_busy(1000, 20);
+    for (const replica& each : twenty.replicas) {
+      CHECK(each.requests > 500);
+      CHECK(each.requests < 1500);
+    }
   });
 }
 
