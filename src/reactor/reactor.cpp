@@ -57,6 +57,7 @@ void reactor::turn() noexcept {
     jobs_->run_ready();
     if (stamp_timers()) expire_timers();
   }
+  if (!idle_senders_.empty() && !jobs_->has_work()) senders_.splice(idle_senders_);
   run_senders();
 }
 
@@ -79,15 +80,22 @@ void reactor::expire_timers() noexcept {
 
 void reactor::run_senders() noexcept {
   while (job* sender = senders_.pop_front()) sender->run();
+  sender_count_ = input_weight_ = 0;
 }
 
 void reactor::send_early() noexcept {
-  if (senders_.empty() || stamp_timers()) return;
+  constexpr std::size_t few_senders = 8;
+
+  constexpr std::size_t weight_of_a_send = 64;
+  const bool is_spread_thin = sender_count_ > few_senders && input_weight_ < sender_count_ * weight_of_a_send;
+  if (senders_.empty() || is_spread_thin || stamp_timers()) return;
   run_senders();
   driver_->submit();
 }
 
-bool reactor::has_work() const noexcept { return jobs_->has_work() || !senders_.empty() || timers_.needs_stamp(); }
+bool reactor::has_work() const noexcept {
+  return jobs_->has_work() || !senders_.empty() || !idle_senders_.empty() || timers_.needs_stamp();
+}
 
 /// True if there is something to do now.
 bool reactor::spin() noexcept {

@@ -34,12 +34,23 @@ class alignas(cache_line) reactor final : public event_loop {
 
   /// Runs `work` when this turn's output is sent. Does nothing if it is already in a queue.
   void before_sending(job& work) noexcept {
-    if (!work.linked()) senders_.push_back(work);
+    if (work.linked()) return;
+    senders_.push_back(work);
+    ++sender_count_;
+  }
+
+  /// The same for the first turn that leaves no job ready.
+  void once_idle(job& work) noexcept {
+    if (!work.linked()) idle_senders_.push_back(work);
   }
 
   /// Sends now what would wait for the end of the turn, so that the peer can start on it. It declines while a timer is
-  /// due, since a call that has expired must not leave.
+  /// due, since a call that has expired must not leave; and while the output is spread so thin over many connections
+  /// that their sends would cost more than the input did.
   void send_early() noexcept;
+
+  /// Frames have been delivered, whose bytes come to `size`.
+  void note_input(std::size_t frames, std::size_t size) noexcept { input_weight_ += frames + (size / 1024); }
 
   /// Comes before the core runs, on the thread that will run it.
   void attach(std::unique_ptr<driver> io) noexcept { driver_ = std::move(io); }
@@ -77,6 +88,9 @@ class alignas(cache_line) reactor final : public event_loop {
   std::unique_ptr<driver> driver_;
   timer_queue timers_;
   list<job> senders_;
+  std::size_t sender_count_ = 0;  // with any that have left
+  std::size_t input_weight_ = 0;  // in small frames, since the senders last ran
+  list<job> idle_senders_;
   spin_policy spin_policy_;
   nap_policy nap_policy_;
   time_point stamped_at_;

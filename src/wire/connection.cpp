@@ -15,7 +15,6 @@ constexpr std::size_t read_ahead = std::size_t{64} << 10;
 constexpr std::size_t frames_worth_a_send = 16;
 constexpr std::size_t most_frames_in_a_trickle = 64;
 constexpr std::size_t most_frames_per_send = 2048;
-constexpr std::size_t bytes_worth_a_send = std::size_t{16} << 10;
 
 constexpr std::chrono::milliseconds linger_time{500};
 
@@ -88,7 +87,7 @@ void connection::deliver() noexcept {
   bool drained = false;
   if (input_ == input_state::ended) return;
   if (owner_ != nullptr) owner_->before_frames();
-  const bool is_little = cutter_.held() < bytes_worth_a_send;
+  const std::size_t held = cutter_.held();
   try {
     for (; delivering(); ++frames) {
       const std::string_view frame = cutter_.next();
@@ -113,7 +112,10 @@ void connection::deliver() noexcept {
     end_input(error(cause.kind(), fmt::format("{}; it begins \"{}\"", cause, cutter_.front().substr(0, shown))));
   }
   if (owner_ == nullptr || input_ == input_state::ended) return;
-  if (frames > 0) core_.naps().on_input(owner_->patience(), is_little && frames <= most_frames_in_a_trickle);
+  if (frames > 0) {
+    core_.note_input(frames, held);
+    core_.naps().on_input(owner_->patience(), held < bytes_worth_a_send && frames <= most_frames_in_a_trickle);
+  }
   if (drained && input_ == input_state::ending) {
     end_input(cause_of_end());
   } else {
@@ -200,7 +202,7 @@ void connection::on_sent(int error) noexcept {
   sending_ = false;
   write_error_ = error;
   if (writable()) written_position_ = output_.taken_position();
-  if (output_.size() > 0) core_.before_sending(flush_);
+  if (output_.size() > 0 && !(pipeline_ && pipeline_->is_gathering())) core_.before_sending(flush_);
   report_progress();
 }
 

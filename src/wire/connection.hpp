@@ -139,6 +139,7 @@ class connection final : stream_listener {
  private:
   friend class pipeline_runner;
 
+  static constexpr std::size_t bytes_worth_a_send = std::size_t{16} << 10;
   static constexpr std::size_t output_limit = std::size_t{1} << 20;
 
   enum class input_state : std::uint8_t { open, ending, ended };

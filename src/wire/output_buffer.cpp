@@ -51,7 +51,7 @@ bytes output_buffer::copy(const frame_place& frame) {
 
 bytes output_buffer::keep(const frame_place& frame) && {
   if (frame.copied < frame.size) return copy(frame);
-  return bytes_access::keep(&block_, {at(frame.position), frame.size});
+  return bytes_access::narrow(std::move(block_), {at(frame.position), frame.size});
 }
 
 void output_buffer::withdraw(const frame_place& frame) {

@@ -28,6 +28,9 @@ class pipeline_runner : public std::enable_shared_from_this<pipeline_runner> {
   /// The connection has written something, or is no longer paused.
   void on_change() noexcept { changed_.wake_all(); }
 
+  /// Then it will have the output sent.
+  [[nodiscard]] bool is_gathering() const noexcept { return gathering_.armed(); }
+
   [[nodiscard]] std::size_t queued_bytes() const noexcept { return queued_bytes_; }
 
  private:
@@ -55,6 +58,7 @@ class pipeline_runner : public std::enable_shared_from_this<pipeline_runner> {
   task<> run_outbound(std::shared_ptr<pipeline_runner> self);
   task<> write_paced(const bytes& frame);
   void write(const bytes& frame);
+  void end_gathering();
   void put_off_next_departure(std::size_t size) noexcept;
   task<> run_inbound(std::shared_ptr<pipeline_runner> self);
 
@@ -69,6 +73,9 @@ class pipeline_runner : public std::enable_shared_from_this<pipeline_runner> {
   time_point& next_departure_;
   std::size_t departing_size_ = 0;
   std::chrono::nanoseconds stage_time_{};
+
+  member_job<pipeline_runner, &pipeline_runner::end_gathering> once_idle_{*this};
+  member_timer<pipeline_runner, &pipeline_runner::end_gathering> gathering_;
 
   bytes arrived_;
 

@@ -24,7 +24,10 @@ task<> stage_chain::run(passage& through) {
       for (bytes& frame : through.frames) {
         if (through.way == direction::inbound) through.current = frame;
         task<> pending = stage.pass(through.way, frame, through.next);
-        if (pending.valid()) co_await pending;
+        if (pending.valid()) {
+          may_suspend_ = true;
+          co_await pending;
+        }
         if (protocol_ == nullptr) co_return;
       }
       through.frames.clear();

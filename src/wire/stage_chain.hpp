@@ -26,6 +26,9 @@ class stage_chain {
 
   [[nodiscard]] bool handles(direction way) const noexcept;
 
+  /// Whether a stage has ever returned a task.
+  [[nodiscard]] bool may_suspend() const noexcept { return may_suspend_; }
+
   /// Replaces `through.frames` with what the stages make of them, or with nothing if it sets `through.failure`.
   task<> run(passage& through);
 
@@ -39,6 +42,7 @@ class stage_chain {
   std::vector<std::unique_ptr<stage_instance>> stages_;
   const format* protocol_;
   frame_kind incoming_;
+  bool may_suspend_ = false;
   std::size_t max_frame_size_;
 };
 

@@ -47,6 +47,17 @@ struct dawdle {
   task<bytes> inbound(bytes frame) { return outbound(std::move(frame)); }
 };
 
+/// Lets so many frames through after a turn each, and then keeps the core busy for ever.
+struct tire {
+  int left;
+
+  task<bytes> outbound(bytes frame) {
+    co_await ringmux::yield();
+    for (--left; left < 0;) co_await ringmux::yield();
+    co_return frame;
+  }
+};
+
 struct number_frames {
   std::unique_ptr<int> count = std::make_unique<int>();
 
@@ -190,6 +201,16 @@ TEST_CASE("order holds through stages that suspend, and no frame is lost when th
   peer.close();
   for (int i = 0; i < 10; ++i) CHECK(outcome(link.next().get()) == std::to_string(i));
   CHECK(outcome(link.next().get()) == "disconnected");
+}
+
+TEST_CASE(
+    "frames that have passed a stage which suspends leave, though the next never does and the core is never idle") {
+  const ringmux::runtime runtime;
+  const raw_server server;
+  const ringmux::channel<seq> link{runtime, server.address(), {.pipeline = {tire{100}}}};
+  for (int i = 0; i <= 100; ++i) link.send(std::to_string(i));
+  const raw_socket peer = server.accept();
+  for (int i = 0; i < 100; ++i) CHECK(peer.read_frame().body == std::to_string(i));
 }
 
 TEST_CASE("an idle pipeline holds no frame") {

@@ -239,6 +239,13 @@ struct bytes_access {
   [[nodiscard, gnu::always_inline]] static bytes keep(const bytes* whole, std::string_view part) {
     return {whole, part};
   }
+
+  /// As `keep`, for a buffer that is no longer needed. A part that nearly fills it takes it over, however small.
+  [[nodiscard]] static bytes narrow(bytes whole, std::string_view part) {
+    if (part.size() < whole.size() / 4 * 3) return keep(&whole, part);
+    whole.set_shared(part, whole.owner());
+    return whole;
+  }
 };
 
 }  // namespace detail

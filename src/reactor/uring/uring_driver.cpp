@@ -96,14 +96,19 @@ class uring_driver final : public kernel_driver, completion_target {
 
   void submit() noexcept override { shared_.requests.submit(); }
 
+  /// There are few large buffers, so it takes several rounds to hear from many busy connections. If each round were a
+  /// turn, what it led to would leave in that many small sends.
   bool poll() noexcept override {
-    const bool delivered = shared_.requests.poll();
-    const bool starved = shared_.small_buffers.has_starved() || shared_.large_buffers.has_starved();
-    if (starved) {
+    constexpr std::size_t most_rounds = 32;
+    bool delivered = shared_.requests.poll();
+    for (std::size_t rounds = 1; shared_.small_buffers.has_starved() || shared_.large_buffers.has_starved(); ++rounds) {
+      delivered = true;
       shared_.small_buffers.feed_starved();
       shared_.large_buffers.feed_starved();
+      if (rounds >= std::min(most_rounds, shared_.sockets / context::most_large_buffers)) break;
+      shared_.requests.poll();
     }
-    return delivered || starved;
+    return delivered;
   }
 
   void wait(time_point until) noexcept override {
