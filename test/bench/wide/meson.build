@@ -8,6 +8,7 @@ wide = executable(
   'light_load.cpp',
   'machine.cpp',
   'main.cpp',
+  'memory.cpp',
   'pipelines.cpp',
   'protocols.cpp',
   'rig.cpp',

@@ -33,5 +33,6 @@ struct series {
 [[nodiscard]] std::vector<series> crossing_series();
 [[nodiscard]] std::vector<series> protocol_series();
 [[nodiscard]] std::vector<series> task_series();
+[[nodiscard]] std::vector<series> memory_series();
 
 }  // namespace wide
