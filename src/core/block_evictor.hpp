@@ -8,7 +8,7 @@
 
 namespace ringmux::detail {
 
-/// Goes round the classes of large blocks, so that a size which is no longer wanted does not keep the room for ever.
+/// Goes round the size classes, so that a size which is no longer wanted does not keep the room for ever.
 class block_evictor {
  public:
   /// Passes blocks and their sizes to `give`, until they come to `wanted` bytes or none is left. Returns their sum.
@@ -16,7 +16,7 @@ class block_evictor {
   std::size_t evict(std::array<block_cache::free_block*, Classes>& lists, std::size_t wanted, Give give) noexcept {
     std::size_t given = 0;
     for (std::size_t visited = 0; visited < Classes && given < wanted; ++visited) {
-      last_ = class_of(last_.index + 1 < Classes ? last_.size + 1 : largest_small_block + 1);
+      last_ = class_of(last_.index + 1 < Classes ? last_.size + 1 : 1);
       for (block_cache::free_block*& first = lists[last_.index]; first != nullptr && given < wanted;
            given += last_.size)
         give(std::exchange(first, first->next), last_.size);
@@ -25,7 +25,7 @@ class block_evictor {
   }
 
  private:
-  size_class last_ = class_of(largest_small_block);
+  size_class last_{};
 };
 
 inline void give_to_heap(void* block, std::size_t /*size*/) noexcept { ::operator delete(block); }

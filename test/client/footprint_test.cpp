@@ -125,6 +125,25 @@ TEST_CASE("a large push on its connection's core is not copied") {
   CHECK(is_whole);
 }
 
+TEST_CASE("a few replies that are kept from a burst pin little more than their size") {
+  ringmux::run(one_core, []() -> task<> {
+    const auto server = ringmux::serve<seq>(any_port, echo);
+    const ringmux::pool<seq> pool{server.address(), {.timeout = patience}};
+    const auto keep_some = [&](std::size_t size, std::vector<bytes>& kept) -> task<> {
+      std::vector<future<result<bytes>>> calls(20'000);
+      for (auto& call : calls) call = pool.call(std::string(size, 'x'));
+      const auto replies = co_await ringmux::all(calls);
+      for (std::size_t i = 0; i < replies.size(); i += 100) kept.push_back(*replies[i]);
+    };
+    std::vector<bytes> kept;
+    kept.reserve(600);
+    for (std::size_t size = 200; size <= 600; size += 200) co_await keep_some(size, kept);
+    const std::size_t with_them = heap_in_use();
+    kept.clear();
+    CHECK(with_them - heap_in_use() < 480'000);
+  });
+}
+
 TEST_CASE("a million calls that fail before they are sent leak nothing") {
   ringmux::run(one_core, []() -> task<> {
     const auto server = ringmux::serve<seq>("127.0.0.1:0", [](bytes request) { return request; });

@@ -3,6 +3,8 @@
 
 #include <random>
 #include <ringmux/protocols/seq.hpp>
+#include <ringmux/reactor/runtime.hpp>
+#include <ringmux/wire/codec.hpp>
 
 #include "support/raw_socket.hpp"
 #include "wire/frame_cutter.hpp"
@@ -100,4 +102,14 @@ TEST_CASE("an output buffer sends the frames that were finished and not withdraw
       CHECK(buffer.size() == 0);
     }
   }
+}
+
+TEST_CASE("a frame that is encoded apart is whole at every size, and at none") {
+  ringmux::run({.cores = 1}, [] {
+    for (std::size_t size = 0; size < 5000; size += 1 + (size / 16)) {
+      const std::string text(size, 'x');
+      CHECK(ringmux::to_bytes([&](ringmux::writer& out) { out.write(text); }) == text);
+    }
+    CHECK(ringmux::to_bytes([](ringmux::writer&) {}).empty());
+  });
 }

@@ -10,7 +10,7 @@
 namespace ringmux::detail {
 
 inline constexpr std::size_t largest_fine_block = 520;
-inline constexpr std::size_t largest_small_block = 2048;  // larger ones come from the heap, and not from slabs
+inline constexpr std::size_t largest_small_block = 2048;
 inline constexpr std::size_t largest_cached_block = std::size_t{2} << 20;
 
 struct size_class {
@@ -18,7 +18,8 @@ struct size_class {
   std::size_t size;
 };
 
-/// The finest sizes are 16n + 8, which waste nothing beside a slab's label. Larger ones come four to each power of two.
+/// The finest sizes are 16n + 8, which fill glibc's chunks exactly, as they do a slab's places. Larger ones come four
+/// to each power of two.
 constexpr size_class class_of(std::size_t size) noexcept {
   if (size <= largest_fine_block) return {(size + 7) / 16, ((size + 7) / 16 * 16) + 8};
   const auto shift = static_cast<std::size_t>(std::bit_width(size - 1)) - 3;
@@ -31,17 +32,40 @@ constexpr std::size_t block_size(std::size_t size) noexcept {
   return size > largest_cached_block ? size : class_of(size).size;
 }
 
+/// Where a small block comes from; any other is the heap's. Slabs are much quicker for a crowd, but one block keeps its
+/// whole slab from other uses, so they are not for what a user may keep for ever.
+enum class block_source : unsigned char { slab, heap };
+
 struct block_cache {
   struct free_block {
     free_block* next;
   };
-  std::array<free_block*, class_of(largest_cached_block).index + 1> free{};
 
-  // Bytes that may still be kept. Zero until the thread has arranged to clean up.
-  std::size_t small_room = 0;
-  std::size_t large_room = 0;
+  template <std::size_t Largest>
+  struct shelves {
+    [[nodiscard]] void* take(size_class kind) noexcept {
+      free_block* const block = free[kind.index];
+      if (block == nullptr) [[unlikely]]
+        return nullptr;
+      free[kind.index] = block->next;
+      room += kind.size;
+      return block;
+    }
 
-  std::size_t& room_for(std::size_t size) noexcept { return size <= largest_small_block ? small_room : large_room; }
+    [[nodiscard]] bool try_keep(void* block, size_class kind) noexcept {
+      if (room < kind.size) [[unlikely]]
+        return false;
+      free[kind.index] = ::new (block) free_block{free[kind.index]};
+      room -= kind.size;
+      return true;
+    }
+
+    std::array<free_block*, class_of(Largest).index + 1> free{};
+    std::size_t room = 0;  // bytes that may still be kept; zero until the thread has arranged to clean up
+  };
+
+  shelves<largest_small_block> of_slabs;
+  shelves<largest_cached_block> of_heap;
 };
 
 extern constinit thread_local block_cache local_blocks;
@@ -53,28 +77,27 @@ void release_cached_blocks() noexcept;
 std::size_t cached_block_bytes() noexcept;
 
 /// For when this thread's cache has no such block, or no room for it.
-[[nodiscard]] void* allocate_block_slowly(std::size_t size);
-void free_block_slowly(void* block, std::size_t size) noexcept;
+[[nodiscard]] void* allocate_from_slab(std::size_t size);
+[[nodiscard]] void* allocate_from_heap(std::size_t size);
+void free_to_slab(void* block) noexcept;
+void free_to_heap(void* block, std::size_t size) noexcept;
 
-[[nodiscard]] inline void* allocate_block(std::size_t size) {
-  const size_class kind = class_of(size);
-  block_cache& cache = local_blocks;
-  if (size > largest_cached_block || cache.free[kind.index] == nullptr) [[unlikely]]
-    return allocate_block_slowly(size);
-  block_cache::free_block* block = cache.free[kind.index];
-  cache.free[kind.index] = block->next;
-  cache.room_for(size) += kind.size;
-  return block;
+[[nodiscard]] inline void* allocate_block(std::size_t size, block_source source = block_source::slab) {
+  if (source == block_source::slab && size <= largest_small_block) {
+    void* const kept = local_blocks.of_slabs.take(class_of(size));
+    return kept != nullptr ? kept : allocate_from_slab(size);
+  }
+  void* const kept = size <= largest_cached_block ? local_blocks.of_heap.take(class_of(size)) : nullptr;
+  return kept != nullptr ? kept : allocate_from_heap(size);
 }
 
 /// Any thread may free any block. Under AddressSanitizer nothing is kept, so that a use after free is seen.
-inline void free_block(void* block, std::size_t size) noexcept {
-  const size_class kind = class_of(size);
-  block_cache& cache = local_blocks;
-  if (size > largest_cached_block || cache.room_for(size) < kind.size) [[unlikely]]
-    return free_block_slowly(block, size);
-  cache.free[kind.index] = ::new (block) block_cache::free_block{cache.free[kind.index]};
-  cache.room_for(size) -= kind.size;
+inline void free_block(void* block, std::size_t size, block_source source = block_source::slab) noexcept {
+  if (source == block_source::slab && size <= largest_small_block) {
+    if (!local_blocks.of_slabs.try_keep(block, class_of(size))) free_to_slab(block);
+  } else if (size > largest_cached_block || !local_blocks.of_heap.try_keep(block, class_of(size))) {
+    free_to_heap(block, size);
+  }
 }
 
 /// A base that puts its objects in the block cache.

@@ -146,6 +146,7 @@ class bytes {
   struct alignas(16) block {
     std::atomic<std::uint32_t> references;
     std::uint32_t capacity;
+    detail::block_source source;
   };
 
   // The object's last byte is the size of contents that live in the bytes before it. Or it is `shared_tag`, the head
@@ -208,7 +209,7 @@ class bytes {
   }
 
   void set_long_part(const bytes* whole, std::string_view part);
-  char* allocate(std::size_t size);
+  char* allocate(std::size_t size, detail::block_source source = detail::block_source::heap);
   static void release(block* owner) noexcept;
 
   word_pair head_{};
@@ -222,11 +223,8 @@ struct bytes_access {
   static constexpr std::size_t overhead = sizeof(bytes::block);
 
   /// At least `size` unwritten bytes, which stay where they are when the object moves.
-  [[nodiscard]] static bytes buffer(std::size_t size) {
-    bytes made;
-    made.allocate(block_size(size + overhead) - overhead);
-    return made;
-  }
+  /// It is not for a user to keep, since a small one may lie in a slab.
+  [[nodiscard]] static bytes buffer(std::size_t size);
 
   /// Only for bytes that nobody else has seen yet.
   [[nodiscard]] static char* writable(bytes& target) noexcept { return const_cast<char*>(target.data()); }
@@ -242,7 +240,7 @@ struct bytes_access {
 
   /// As `keep`, for a buffer that is no longer needed. A part that nearly fills it takes it over, however small.
   [[nodiscard]] static bytes narrow(bytes whole, std::string_view part) {
-    if (part.size() < whole.size() / 4 * 3) return keep(&whole, part);
+    if (part.size() <= whole.size() / 4 * 3) return keep(&whole, part);
     whole.set_shared(part, whole.owner());
     return whole;
   }

@@ -170,7 +170,8 @@ namespace ringmux {
 /// What `write` writes, apart from any frame: for a stage, a test, or a part that is preceded by its size.
 template <std::invocable<writer&> Write>
 [[nodiscard]] bytes to_bytes(const Write& write) {
-  return detail::encode_apart(write, largest_frame_size);
+  const bytes encoded = detail::encode_apart(write, largest_frame_size);
+  return encoded.slice(0);  // which copies a small one out of the engine's buffer
 }
 
 }  // namespace ringmux
