@@ -108,8 +108,9 @@ void scope::cancel() {
 }
 
 void scope::evict() noexcept {
+  detail::task_group::watch alive(children_);
   children_.cancel_now();
-  report_unjoined();
+  if (alive.sees_it()) report_unjoined();
 }
 
 void scope::on_child_end(std::exception_ptr thrown, detail::wake when) noexcept {

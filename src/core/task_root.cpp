@@ -50,7 +50,7 @@ void task_group::cancel_each(bool at_once) noexcept {
   // Destroying a task may end others or cancel this group again, so all stay in the group and no pointer to one is
   // kept.
   doomed_.splice(roots_);
-  while (!doomed_.empty()) {
+  for (watch alive(*this); alive.sees_it() && !doomed_.empty();) {
     task_root& root = *doomed_.pop_front();
     roots_.push_back(root);
     if (at_once) {

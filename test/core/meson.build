@@ -1,7 +1,15 @@
 on_every_driver += {
   'core': executable(
     'core_test',
-    ['block_test.cpp', 'bytes_test.cpp', 'future_test.cpp', 'mailbox_test.cpp', 'result_test.cpp', 'scope_test.cpp', 'text_test.cpp'],
+    [
+      'block_test.cpp',
+      'bytes_test.cpp',
+      'future_test.cpp',
+      'mailbox_test.cpp',
+      'result_test.cpp',
+      'scope_test.cpp',
+      'text_test.cpp',
+    ],
     dependencies: test_main_dep,
   ),
 }

@@ -26,7 +26,7 @@ task<int> hold([[maybe_unused]] std::shared_ptr<int> token) {
 template <class Work>
 task<std::string> what_is_thrown(Work work) {
   try {
-    co_await work;
+    static_cast<void>(co_await work);
   } catch (const std::exception& thrown) {
     co_return thrown.what();
   }
@@ -235,6 +235,23 @@ TEST_CASE("a crowd of tasks goes on in the order of waking, without those that w
     const bool as_expected = woken == expected;
     CHECK(as_expected);
   });
+}
+
+TEST_CASE("a scope that only its own task keeps alive goes when that is cancelled, or when the runtime stops") {
+  for (const bool is_cancelled : {true, false}) {
+    const auto token = std::make_shared<int>();
+    ringmux::run(one_core, [&]() -> task<> {
+      auto shared = std::make_shared<ringmux::scope>();
+      ringmux::scope& tasks = *shared;
+      tasks.spawn(hold(std::shared_ptr<int>(shared, nullptr)));
+      shared.reset();
+      tasks.spawn(hold(token));
+      co_await ringmux::yield();
+      if (is_cancelled) tasks.cancel();
+      CHECK(token.use_count() == (is_cancelled ? 1 : 2));
+    });
+    CHECK(token.use_count() == 1);
+  }
 }
 
 TEST_CASE("a join ends when its scope is dropped") {

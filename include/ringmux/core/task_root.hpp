@@ -79,6 +79,14 @@ class task_root : public job, public list_hook<task_root> {
 /// Roots with one owner. A root leaves the group when it is destroyed.
 class task_group {
  public:
+  /// Tells whether the group is still there, which it is not if a task that was cancelled had kept it alive.
+  class watch : public list_hook<watch> {
+   public:
+    // Inlined, GCC 12 takes the list for a dangling pointer.
+    [[gnu::noinline]] explicit watch(task_group& watched) noexcept { watched.watches_.push_back(*this); }
+    [[nodiscard]] bool sees_it() const noexcept { return linked(); }
+  };
+
   void add(task_root& root) noexcept { roots_.push_back(root); }
   [[nodiscard]] bool empty() const noexcept { return roots_.empty() && doomed_.empty(); }
 
@@ -89,8 +97,9 @@ class task_group {
 
   /// False if some task is on the stack, and so is not gone yet.
   bool cancel_now() noexcept {
+    watch alive(*this);
     cancel_each(true);
-    return empty();
+    return !alive.sees_it() || empty();
   }
 
  private:
@@ -98,6 +107,7 @@ class task_group {
 
   list<task_root> roots_;
   list<task_root> doomed_;  // those that `cancel_each` has yet to get to
+  list<watch> watches_;
 };
 
 }  // namespace ringmux::detail

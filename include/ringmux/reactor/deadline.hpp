@@ -13,7 +13,7 @@ namespace detail {
 template <class T>
 using as_result = std::conditional_t<is_a<T, result>, T, result<T>>;
 
-/// Cancels a scope after a time. It does so from the core's queue, behind any outcome that has come by then.
+/// Cancels a scope after a time. It does so from the core's queue, behind the jobs that are ready by then.
 class scope_alarm final : timer, job {
  public:
   scope_alarm(scope& watched, duration limit) : watched_(watched), timers_(timers_of(*current_scheduler)) {
