@@ -17,6 +17,16 @@ double cost_of(const endpoint& judged, const endpoint& rival) noexcept {
   return static_cast<double>(judged.in_flight() + 1) * (both_known ? judged.condition().latency() : 1);
 }
 
+/// By chance rather than by rule, so that the slower one still gets enough calls to show when it has recovered. It uses
+/// the highest 16 of the random bits.
+bool loses_draw(const endpoint& judged, const endpoint& rival, std::uint64_t bits) noexcept {
+  const double its_cost = cost_of(judged, rival);
+  const double rival_cost = cost_of(rival, judged);
+  const double chance = static_cast<double>(bits >> 48) / 0x10000;
+  const double weight = its_cost * its_cost;
+  return chance * (weight + (rival_cost * rival_cost)) < weight;
+}
+
 }  // namespace
 
 balancer::balancer(shard& owner, endpoint_set& endpoints)
@@ -71,17 +81,21 @@ shard_channel* balancer::choose_among_many(const endpoint* shunned) noexcept {
   endpoint* first = candidates[at];
   endpoint* second = candidates[(at + 1 + ((((bits >> 24) & 0xffffff) * (count - 1)) >> 24)) % count];
   for (const auto& [judged, rival] : {std::pair(first, second), std::pair(second, first)}) {
-    if (!judged->condition().lags_behind(rival->condition()) || !is_outlier(*judged)) continue;
-    eject(*judged);
-    return choose_among_many(shunned);
+    if (!judged->condition().lags_behind(rival->condition())) continue;
+    quick_one_ = rival;
+    if (!is_outlier(*judged)) continue;
+    if (judged->condition().confirm_slowness(shard_.recently())) {
+      eject(*judged);
+      return choose_among_many(shunned);
+    }
+    // It would seldom win a draw, and this call will tell.
+    if (shard_channel* channel = judged != shunned ? judged->choose() : nullptr) return channel;
   }
-  // By chance rather than by rule, so that the slower one still gets enough calls to show when it has recovered.
-  const double first_cost = cost_of(*first, *second);
-  const double second_cost = cost_of(*second, *first);
-  const double chance = static_cast<double>(bits >> 48) / 0x10000;
-  const double weight = first_cost * first_cost;
-  if (first == shunned || (second != shunned && chance * (weight + (second_cost * second_cost)) < weight))
-    std::swap(first, second);
+  if (first == shunned || (second != shunned && loses_draw(*first, *second, bits))) std::swap(first, second);
+  // Where most are slow, both may be, and none of them is ejected.
+  if (quick_one_ != nullptr && quick_one_ != shunned && first->condition().lags_behind(quick_one_->condition()) &&
+      loses_draw(*first, *quick_one_, draw()))
+    first = quick_one_;
 
   if (shard_channel* channel = first->choose()) {
     const std::uint64_t usual_load = (first->in_flight() + second->in_flight()) / 2;
@@ -103,7 +117,7 @@ bool balancer::is_outlier(endpoint& judged) noexcept {
   std::size_t others = 0;
   std::size_t faster = 0;
   for (const auto& other : endpoints_.members()) {
-    if (other.get() == &judged || other->refusal() != nullptr) continue;
+    if (other.get() == &judged || other->refusal() != nullptr || other->condition().is_ejected()) continue;
     ++others;
     if (judged.condition().lags_behind(other->condition())) ++faster;
   }

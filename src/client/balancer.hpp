@@ -43,6 +43,7 @@ class balancer {
   void on_change() noexcept {
     usable_.clear();
     run_ = {};
+    quick_one_ = nullptr;
   }
 
  private:
@@ -68,6 +69,7 @@ class balancer {
   endpoint* only_ = nullptr;
   std::vector<endpoint*> usable_;  // empty when it must be worked out again
   run run_;
+  endpoint* quick_one_ = nullptr;  // the last that another was seen to lag behind
   time_point next_probe_ = never;
   std::uint64_t random_ = 0;
   member_timer<balancer, &balancer::dial_one_more> impatience_;

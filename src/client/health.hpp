@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <atomic>
 #include <ringmux/core/time.hpp>
+#include <utility>
 
 namespace ringmux::detail {
 
@@ -21,8 +22,8 @@ class health {
   /// than this one's last, since the client itself may have been less busy before.
   [[nodiscard]] bool lags_behind(const health& other) const noexcept {
     const double theirs = std::max(other.latency_, other.last_sample_);
-    return latency_ > 5 * theirs && latency_ > theirs + 1e6 && other.samples_ >= memory &&
-           other.last_started_ >= last_started_;
+    const double ours = std::min(latency_, last_sample_);
+    return ours > 5 * theirs && ours > theirs + 1e6 && other.samples_ >= memory && other.last_started_ >= last_started_;
   }
 
   /// Comparing it with all the others takes time, so this is true only now and then.
@@ -30,6 +31,15 @@ class health {
     if (now < next_review_) return false;
     next_review_ = now + time_between_reviews;
     return true;
+  }
+
+  /// A review has found it slow. True if it was no mere stall: an earlier review did too, and it has answered a later
+  /// call since, but none quickly.
+  [[nodiscard]] bool confirm_slowness(time_point now) noexcept {
+    if (quick_below_ > 0) return last_started_ >= suspected_at_;
+    quick_below_ = std::min(latency_, last_sample_) / 2;
+    suspected_at_ = now;
+    return false;
   }
 
   /// These two are for any thread.
@@ -51,6 +61,7 @@ class health {
     } else {
       latency_ += (bounded - latency_) * (1.0 / memory);
     }
+    if (sample < quick_below_) quick_below_ = 0;
     last_sample_ = sample;
     last_started_ = started;
     failures_in_a_row_ = 0;
@@ -62,6 +73,7 @@ class health {
   void eject(time_point now) noexcept {
     if (now - ejected_at_ > 4 * longest_pause) pause_ = first_pause;
     ejected_at_ = now;
+    quick_below_ = 0;
     probed_at_ = never;
     put_off_probe(now);
   }
@@ -84,10 +96,12 @@ class health {
 
   double latency_ = 0;
   double last_sample_ = 0;
+  double quick_below_ = 0;  // set while it is suspected of being slow
   time_point last_started_;
   unsigned samples_ = 0;
   unsigned failures_in_a_row_ = 0;
   std::chrono::milliseconds pause_ = first_pause;
+  time_point suspected_at_;
   time_point next_review_;
   time_point ejected_at_;
   std::atomic<time_point> probe_at_ = never;

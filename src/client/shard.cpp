@@ -273,7 +273,8 @@ void shard::cancel_backlog_from(pending_call* first, const error& cause) noexcep
 
 /// Calls that time out or are cancelled together mostly have the same message, and then keep one copy of it.
 error shard::sharing_words(error cause) noexcept {
-  if (!last_early_end_ || last_early_end_->cause() != cause.cause()) last_early_end_ = std::move(cause);
+  if (!last_early_end_ || last_early_end_->kind() != cause.kind() || last_early_end_->cause() != cause.cause())
+    last_early_end_ = std::move(cause);
   return *last_early_end_;
 }
 

@@ -66,7 +66,7 @@ class shard final : resident {
   [[nodiscard]] bool is_closed() const noexcept { return phase_ >= phase::closed; }
   [[nodiscard]] std::size_t connections() const noexcept { return endpoints_.connections(); }
   [[nodiscard]] const error* refusal() noexcept { return balancer_.refusal(); }
-  [[nodiscard]] bool has_several_endpoints() const noexcept { return balancer_.has_choice(); }
+  [[nodiscard]] bool has_several_endpoints() const noexcept { return endpoints_.members().size() > 1; }
   [[nodiscard]] bool stops_reading() const noexcept { return pushes_ && pushes_->stops_reading(); }
 
   /// Whether anything waits for a channel to have room or to be idle.

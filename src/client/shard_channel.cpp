@@ -10,6 +10,10 @@ namespace {
 
 constexpr std::uint64_t position_unknown = std::numeric_limits<std::uint64_t>::max() / 2;
 
+/// With this many calls in flight on a channel, a call has left the CPU's cache before its reply comes.
+constexpr std::size_t crowd_alone = 256;
+constexpr std::size_t crowd_beside_others = 16;
+
 std::uint64_t end_of(pending_call& request) noexcept {
   const frame_place& place = request.bond().place;
   return place.position + place.copied;
@@ -208,8 +212,7 @@ void shard_channel::count_unclaimed(match::verdict why) noexcept {
 
 [[gnu::always_inline]] inline pending_call* shard_channel::claim(std::uint64_t id) noexcept {
   const match found = calls_.settle(id);
-  // With many calls in flight, here or beside, a call has left the CPU's cache before its reply comes.
-  if (calls_.calls() >= (shard_.has_several_endpoints() ? 16U : 256U)) calls_.prefetch_after(id);
+  if (calls_.calls() >= (shard_.has_several_endpoints() ? crowd_beside_others : crowd_alone)) calls_.prefetch_after(id);
   if (found.call != nullptr) [[likely]] {
     load_ -= call_weight + found.call->bond().place.size;
     in_flight_.subtract();

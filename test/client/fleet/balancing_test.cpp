@@ -23,7 +23,7 @@ struct large_fleet {
     ringmux::scope all;
     for (int i = 0; i < callers; ++i)
       all.spawn([&]() -> task<> {
-        for (int round = 0; round < rounds; ++round) (co_await pool.call("a")).value();
+        for (int round = 0; round < rounds; ++round) (void)co_await pool.call("a", 500ms);
       });
     co_await all.join();
   }
@@ -81,6 +81,34 @@ TEST_CASE("one endpoint that is much faster than all the others does not get the
     for (replica& each : twenty.replicas) each.delay = each.number == 1 ? 1ms : 20ms;
     co_await twenty.keep_busy(100, 30);
     CHECK(twenty.pool.stats().ejections == 0);
+    CHECK(twenty.replicas[0].requests > 1000);
+  });
+}
+
+TEST_CASE("an endpoint that stalls once, with many calls in flight, is not ejected") {
+  simulate([](simulation&) -> task<> {
+    fleet three;
+    for (int stalls = 0; stalls < 3; ++stalls) {
+      (void)co_await three.load(300ms);
+      three.replicas[0].delay = 20ms;
+      std::vector<future<result<bytes>>> burst(100);
+      for (auto& call : burst) call = three.pool.call("a");
+      (void)co_await ringmux::all(burst);
+      three.replicas[0].delay = 1ms;
+    }
+    (void)co_await three.load(300ms);
+    CHECK(three.pool.stats().ejections == 0);
+  });
+}
+
+TEST_CASE("a slow endpoint is ejected although most of the others have hung") {
+  simulate([](simulation&) -> task<> {
+    large_fleet twenty;
+    for (replica& each : twenty.replicas) each.delay = each.number > 2 ? duration(1h) : duration(1ms);
+    co_await twenty.keep_busy(200, 10);
+    twenty.replicas[0].delay = 30ms;
+    co_await twenty.keep_busy(50, 300);
+    CHECK(twenty.pool.stats().endpoints.at(0).ejections > 0);
   });
 }
 
