@@ -97,6 +97,9 @@ class driver {
   /// Cheap enough to spin on.
   virtual bool poll() noexcept = 0;
 
+  /// Whether the last `poll` passed busy connections over, so as not to take too long.
+  [[nodiscard]] virtual bool left_input_unread() const noexcept { return false; }
+
   /// Sleeps until something completes, `wake` is called, or the time comes, and perhaps less. The next `poll`
   /// delivers it.
   virtual void wait(time_point until) noexcept = 0;

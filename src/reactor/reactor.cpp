@@ -29,7 +29,7 @@ void reactor::run() noexcept {
   while (!stopping_) {
     turn();
     if (const duration length = nap_policy_.take(); length.count() > 0) nap(length);
-    if (!driver_->poll() && !has_work() && !stopping_ && !spin()) sleep();
+    if (!take_input() && !has_work() && !stopping_ && !spin()) sleep();
   }
   for (wind_down_state state = wind_down(); state != wind_down_state::ended; state = wind_down())
     if (state == wind_down_state::waiting_for_sockets) sleep();
@@ -57,7 +57,7 @@ void reactor::turn() noexcept {
     jobs_->run_ready();
     if (stamp_timers()) expire_timers();
   }
-  if (!idle_senders_.empty() && !jobs_->has_work()) senders_.splice(idle_senders_);
+  if (!gathering_senders_.empty()) end_gathering_if_due();
   run_senders();
 }
 
@@ -78,23 +78,41 @@ void reactor::expire_timers() noexcept {
   timers_.expire(judged_at);
 }
 
+void reactor::end_gathering_if_due() noexcept {
+  constexpr std::chrono::microseconds longest_gathering{32};
+  stamped_at_ = driver_->now();
+  if (!jobs_->has_work() || stamped_at_ - gathering_since_ >= longest_gathering) senders_.splice(gathering_senders_);
+}
+
 void reactor::run_senders() noexcept {
   while (job* sender = senders_.pop_front()) sender->run();
   sender_count_ = input_weight_ = 0;
 }
 
-void reactor::send_early() noexcept {
+bool reactor::is_output_spread_thin() const noexcept {
   constexpr std::size_t few_senders = 8;
-
   constexpr std::size_t weight_of_a_send = 64;
-  const bool is_spread_thin = sender_count_ > few_senders && input_weight_ < sender_count_ * weight_of_a_send;
-  if (senders_.empty() || is_spread_thin || stamp_timers()) return;
+  return sender_count_ > few_senders && input_weight_ < sender_count_ * weight_of_a_send;
+}
+
+/// A poll hears from only some of many busy connections. If what they lead to goes to all of them, a turn for each poll
+/// would make that many small sends.
+bool reactor::take_input() noexcept {
+  constexpr int most_polls = 32;
+  const bool delivered = driver_->poll();
+  for (int polls = 1; polls < most_polls && is_output_spread_thin() && driver_->left_input_unread(); ++polls)
+    driver_->poll();
+  return delivered;
+}
+
+void reactor::send_early() noexcept {
+  if (senders_.empty() || is_output_spread_thin() || stamp_timers()) return;
   run_senders();
   driver_->submit();
 }
 
 bool reactor::has_work() const noexcept {
-  return jobs_->has_work() || !senders_.empty() || !idle_senders_.empty() || timers_.needs_stamp();
+  return jobs_->has_work() || !senders_.empty() || !gathering_senders_.empty() || timers_.needs_stamp();
 }
 
 /// True if there is something to do now.

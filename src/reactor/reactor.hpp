@@ -39,9 +39,10 @@ class alignas(cache_line) reactor final : public event_loop {
     ++sender_count_;
   }
 
-  /// The same for the first turn that leaves no job ready.
-  void once_idle(job& work) noexcept {
-    if (!work.linked()) idle_senders_.push_back(work);
+  /// The same for the first turn that leaves no job ready, or that ends more than a moment after this one began.
+  void before_sending_gathered(job& work) noexcept {
+    if (gathering_senders_.empty()) gathering_since_ = stamped_at_;
+    if (!work.linked()) gathering_senders_.push_back(work);
   }
 
   /// Sends now what would wait for the end of the turn, so that the peer can start on it. It declines while a timer is
@@ -75,7 +76,10 @@ class alignas(cache_line) reactor final : public event_loop {
   void turn() noexcept;
   bool stamp_timers() noexcept;
   void expire_timers() noexcept;
+  void end_gathering_if_due() noexcept;
   void run_senders() noexcept;
+  [[nodiscard]] bool is_output_spread_thin() const noexcept;
+  [[nodiscard]] bool take_input() noexcept;
   [[nodiscard]] bool has_work() const noexcept;
   [[nodiscard]] bool spin() noexcept;
   void sleep() noexcept;
@@ -90,7 +94,8 @@ class alignas(cache_line) reactor final : public event_loop {
   list<job> senders_;
   std::size_t sender_count_ = 0;  // with any that have left
   std::size_t input_weight_ = 0;  // in small frames, since the senders last ran
-  list<job> idle_senders_;
+  list<job> gathering_senders_;
+  time_point gathering_since_;
   spin_policy spin_policy_;
   nap_policy nap_policy_;
   time_point stamped_at_;

@@ -20,6 +20,16 @@ void timer_wheel::slot::add(timer_cohort& added) {
   earliest = std::min(earliest, added.due);
 }
 
+void timer_wheel::slot::close_gaps() noexcept {
+  std::erase(members, nullptr);
+  removed = 0;
+  earliest = never;
+  for (std::size_t place = 0; place < members.size(); ++place) {
+    members[place]->place = place;
+    earliest = std::min(earliest, members[place]->due);
+  }
+}
+
 std::size_t timer_wheel::number_for(time_point due) const noexcept {
   const auto digit = (static_cast<std::size_t>(std::bit_width((ticks_of(due) ^ ticks_of(time_)) | 1)) - 1) / digit_bits;
   return (digit * base) + ((ticks_of(due) >> (digit * digit_bits)) % base);
@@ -55,13 +65,7 @@ void timer_wheel::remove(timer_cohort& removed) noexcept {
     empty_slot(number);
   } else if (2 * holder.removed > holder.members.size() ||
              (removed.due == holder.earliest && holder.members.size() <= few)) {
-    std::erase(holder.members, nullptr);
-    holder.removed = 0;
-    holder.earliest = never;
-    for (std::size_t place = 0; place < holder.members.size(); ++place) {
-      holder.members[place]->place = place;
-      holder.earliest = std::min(holder.earliest, holder.members[place]->due);
-    }
+    holder.close_gaps();
   }
 }
 

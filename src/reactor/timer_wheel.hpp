@@ -36,6 +36,7 @@ class timer_wheel {
 
   struct slot {
     void add(timer_cohort& added);
+    void close_gaps() noexcept;
 
     cohorts members;  // null where one was removed
     std::size_t removed = 0;

@@ -19,8 +19,7 @@ pipeline_runner::pipeline_runner(connection& owner, const connection_setup& setu
     : connection_(&owner),
       tasks_(setup.stage_tasks),
       stages_(setup.stages, owner.protocol(), setup.incoming, setup.max_frame_size),
-      next_departure_(setup.next_departure),
-      gathering_(*this, setup.core.timers()) {
+      next_departure_(setup.next_departure) {
   for (const stage& each : setup.stages) {
     const pace& pacing = each.pacing();
     pacing_.gap = std::max(pacing_.gap, pacing.gap);
@@ -33,8 +32,7 @@ pipeline_runner::pipeline_runner(connection& owner, const connection_setup& setu
 void pipeline_runner::detach() noexcept {
   if (departing_size_ != 0) put_off_next_departure(departing_size_);
   connection_ = nullptr;
-  gathering_.cancel();
-  once_idle_.unlink();
+  gathering_.unlink();
   stages_.stop();
   outbound_.cancel();
   inbound_.cancel();
@@ -95,17 +93,14 @@ task<> pipeline_runner::run_outbound([[maybe_unused]] std::shared_ptr<pipeline_r
 /// Stages that suspend finish one frame in a turn, and a send for each would cost more than most stages. So their
 /// frames gather for a moment, as long as the core has other work.
 void pipeline_runner::write(const bytes& frame) {
-  constexpr std::chrono::microseconds longest_gathering{32};
   connection_->append(frame);
   if (!stages_.may_suspend() || paced() || connection_->output_.size() >= connection::bytes_worth_a_send)
     return end_gathering();
-  if (!gathering_.armed()) gathering_.set_after(longest_gathering);
-  connection_->core_.once_idle(once_idle_);
+  connection_->core_.before_sending_gathered(gathering_);
 }
 
 void pipeline_runner::end_gathering() {
-  gathering_.cancel();
-  once_idle_.unlink();
+  gathering_.unlink();
   connection_->core_.before_sending(connection_->flush_);
 }
 

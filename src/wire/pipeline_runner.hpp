@@ -29,7 +29,7 @@ class pipeline_runner : public std::enable_shared_from_this<pipeline_runner> {
   void on_change() noexcept { changed_.wake_all(); }
 
   /// Then it will have the output sent.
-  [[nodiscard]] bool is_gathering() const noexcept { return gathering_.armed(); }
+  [[nodiscard]] bool is_gathering() const noexcept { return gathering_.linked(); }
 
   [[nodiscard]] std::size_t queued_bytes() const noexcept { return queued_bytes_; }
 
@@ -74,8 +74,7 @@ class pipeline_runner : public std::enable_shared_from_this<pipeline_runner> {
   std::size_t departing_size_ = 0;
   std::chrono::nanoseconds stage_time_{};
 
-  member_job<pipeline_runner, &pipeline_runner::end_gathering> once_idle_{*this};
-  member_timer<pipeline_runner, &pipeline_runner::end_gathering> gathering_;
+  member_job<pipeline_runner, &pipeline_runner::end_gathering> gathering_{*this};
 
   bytes arrived_;
 

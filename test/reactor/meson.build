@@ -1,7 +1,14 @@
 on_every_driver += {
   'reactor': executable(
     'reactor_test',
-    ['blocking_test.cpp', 'runtime_test.cpp', 'socket_test.cpp', 'timer_queue_test.cpp', 'waiting_test.cpp'],
+    [
+      'blocking_test.cpp',
+      'poller_test.cpp',
+      'runtime_test.cpp',
+      'socket_test.cpp',
+      'timer_queue_test.cpp',
+      'waiting_test.cpp',
+    ],
     dependencies: test_main_dep,
   ),
 }

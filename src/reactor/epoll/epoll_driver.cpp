@@ -39,7 +39,12 @@ class socket_acceptor final : public acceptor, watcher {
     if (wanted_) shared_.events.enqueue(*this);
   }
 
-  void deliver() noexcept override {
+  bool deliver() noexcept override {
+    accept_some();
+    return false;
+  }
+
+  void accept_some() noexcept {
     // Not in the constructor, so that a full epoll set is one more failure that the listener waits out.
     if (wanted_ && !watched_) {
       if (const int error = shared_.events.watch(socket_.get(), EPOLLIN, *this)) return fail(error);
@@ -115,6 +120,7 @@ class epoll_driver final : public kernel_driver {
 
   void submit() noexcept override {}
   bool poll() noexcept override { return shared_.events.poll(); }
+  [[nodiscard]] bool left_input_unread() const noexcept override { return shared_.events.was_cut_short(); }
 
   void wait(time_point until) noexcept override {
     const time_point start = now();

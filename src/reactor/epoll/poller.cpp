@@ -37,14 +37,20 @@ void poller::collect(int timeout) noexcept {
 
 bool poller::poll() noexcept {
   if (!std::exchange(just_collected_, false)) collect(0);
+  was_cut_short_ = false;
   if (ready_.empty()) return false;
+  constexpr std::size_t most_busy_watchers = 16;
   list<watcher> batch;
   batch.splice(ready_);
-  while (watcher* next = batch.pop_front()) {
-    delivering_ = next;
-    next->deliver();
+  for (std::size_t busy = 0; busy < most_busy_watchers && !batch.empty();) {
+    watcher* const next = delivering_ = batch.pop_front();
+    const bool is_busy = next->deliver();
     if (std::exchange(delivering_, nullptr) == nullptr) std::default_delete<watcher>()(next);
+    busy += is_busy ? 1 : 0;
   }
+  was_cut_short_ = !batch.empty();
+  batch.splice(ready_);
+  ready_.splice(batch);
   return true;
 }
 

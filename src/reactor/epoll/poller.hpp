@@ -19,8 +19,9 @@ class watcher : public list_hook<watcher> {
   /// Calls no listener, since that could close a watcher whose event is still in the same batch.
   virtual void on_events(std::uint32_t events) noexcept = 0;
 
-  /// Does one bounded share of what can be done without blocking, and tells the listener.
-  virtual void deliver() noexcept = 0;
+  /// Does one bounded share of what can be done without blocking, and tells the listener. True if more input is
+  /// waiting.
+  virtual bool deliver() noexcept = 0;
 };
 
 class poller {
@@ -41,7 +42,9 @@ class poller {
     if (!target.linked()) ready_.push_back(target);
   }
 
+  /// Gives each watcher a turn, or stops after some that had more to do than one turn allows.
   bool poll() noexcept;
+  [[nodiscard]] bool was_cut_short() const noexcept { return was_cut_short_; }
 
   /// Sleeps until there is an event, unless a watcher is waiting for its turn.
   void wait() noexcept;
@@ -54,6 +57,7 @@ class poller {
   list<watcher> ready_;
   watcher* delivering_ = nullptr;  // null again if it was retired meanwhile
   bool just_collected_ = false;
+  bool was_cut_short_ = false;
   std::array<epoll_event, 256> events_{};
 };
 

@@ -68,11 +68,12 @@ void socket_stream::on_events(std::uint32_t events) noexcept {
   if (can_receive() || output_ >= output_state::unblocked) shared_.events.enqueue(*this);
 }
 
-void socket_stream::deliver() noexcept {
+bool socket_stream::deliver() noexcept {
   if (output_ == output_state::unblocked) write();
   report_output();
   if (can_receive()) receive();
   if (can_receive()) shared_.events.enqueue(*this);
+  return can_receive();
 }
 
 void socket_stream::set_receiving(bool wanted) noexcept {

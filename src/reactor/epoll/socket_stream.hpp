@@ -28,7 +28,7 @@ class socket_stream final : public kernel_stream, watcher {
 
   void close() noexcept override;
   void on_events(std::uint32_t events) noexcept override;
-  void deliver() noexcept override;
+  bool deliver() noexcept override;
 
   [[nodiscard]] bool can_receive() const noexcept { return wants_input_ && input_ == input_state::waiting; }
   void receive() noexcept;

@@ -7,11 +7,9 @@
 namespace ringmux::detail::uring {
 
 struct context {
-  static constexpr unsigned most_large_buffers = 16;
-
   ring requests;
   buffer_group small_buffers{requests, {.id = 0, .block_size = 8 << 10, .fewest = 32, .most = 512}};
-  buffer_group large_buffers{requests, {.id = 1, .block_size = 256 << 10, .fewest = 2, .most = most_large_buffers}};
+  buffer_group large_buffers{requests, {.id = 1, .block_size = 256 << 10, .fewest = 2, .most = 16}};
   std::size_t sockets = 0;
 };
 

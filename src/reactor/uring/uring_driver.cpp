@@ -96,20 +96,17 @@ class uring_driver final : public kernel_driver, completion_target {
 
   void submit() noexcept override { shared_.requests.submit(); }
 
-  /// There are few large buffers, so it takes several rounds to hear from many busy connections. If each round were a
-  /// turn, what it led to would leave in that many small sends.
   bool poll() noexcept override {
-    constexpr std::size_t most_rounds = 32;
-    bool delivered = shared_.requests.poll();
-    for (std::size_t rounds = 1; shared_.small_buffers.has_starved() || shared_.large_buffers.has_starved(); ++rounds) {
-      delivered = true;
+    const bool delivered = shared_.requests.poll();
+    was_starved_ = shared_.small_buffers.has_starved() || shared_.large_buffers.has_starved();
+    if (was_starved_) {
       shared_.small_buffers.feed_starved();
       shared_.large_buffers.feed_starved();
-      if (rounds >= std::min(most_rounds, shared_.sockets / context::most_large_buffers)) break;
-      shared_.requests.poll();
     }
-    return delivered;
+    return delivered || was_starved_;
   }
+
+  [[nodiscard]] bool left_input_unread() const noexcept override { return was_starved_; }
 
   void wait(time_point until) noexcept override {
     shared_.requests.wait(until == never ? forever : std::max<duration>(until - now(), {}));
@@ -127,6 +124,7 @@ class uring_driver final : public kernel_driver, completion_target {
   }
 
   context shared_;
+  bool was_starved_ = false;
 };
 
 }  // namespace
