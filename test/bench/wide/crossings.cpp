@@ -78,7 +78,7 @@ std::vector<series> crossing_series() {
       {"thread/size", sizes(), [](rig& on, std::size_t n) { return one_thread(on, of_size(n)); }},
       {"thread/crowd", crowds("calls"), [](rig& on, std::size_t n) { return one_thread(on, {n}); }},
       {"thread/spawn", crowds("tasks"), spawns_from_a_thread},
-      {"thread/blocking", {"tasks", {3, 70, 3'000}}, hops_to_a_worker},
+      {"thread/blocking", crowds("tasks"), hops_to_a_worker},
       {"core/forward", crowds(), forwarded_calls, {.cores = 2}},
       {"core/on_core", crowds("tasks"), hops_to_a_core, {.cores = 2}},
   };

@@ -33,14 +33,13 @@ cost offloaded(rig& on, load shape) { return client_stages(on, ringmux::offload{
 
 std::vector<series> pipeline_series() {
   const axis lengths{"stages", {0, 1, 5}};
-  const axis slow_crowds{"callers", {3, 70, 3'000}};
   return {
       {"pipeline/client", lengths, [](rig& on, std::size_t n) { return client_stages(on, pass_on{}, {}, n); }},
       {"pipeline/server", lengths, [](rig& on, std::size_t n) { return server_stages(on, {}, n); }},
       {"pipeline/size", sizes(), [](rig& on, std::size_t n) { return client_stages(on, pass_on{}, of_size(n)); }},
       {"pipeline/crowd", crowds(), [](rig& on, std::size_t n) { return client_stages(on, pass_on{}, {n}); }},
-      {"pipeline/suspend", slow_crowds, [](rig& on, std::size_t n) { return client_stages(on, pass_on_later{}, {n}); }},
-      {"pipeline/offload", slow_crowds, [](rig& on, std::size_t n) { return offloaded(on, {n}); }},
+      {"pipeline/suspend", crowds(), [](rig& on, std::size_t n) { return client_stages(on, pass_on_later{}, {n}); }},
+      {"pipeline/offload", crowds(), [](rig& on, std::size_t n) { return offloaded(on, {n}); }},
   };
 }
 
