@@ -84,18 +84,18 @@ shard_channel* balancer::choose_among_many(const endpoint* shunned) noexcept {
     if (!judged->condition().lags_behind(rival->condition())) continue;
     quick_one_ = rival;
     if (!is_outlier(*judged)) continue;
-    if (judged->condition().confirm_slowness(shard_.recently())) {
+    if (judged->condition().is_slow_again()) {
       eject(*judged);
       return choose_among_many(shunned);
     }
-    // It would seldom win a draw, and this call will tell.
-    if (shard_channel* channel = judged != shunned ? judged->choose() : nullptr) return channel;
+    if (shard_channel* trial = shunned == nullptr ? put_on_trial(*judged) : nullptr) return trial;
   }
   if (first == shunned || (second != shunned && loses_draw(*first, *second, bits))) std::swap(first, second);
   // Where most are slow, both may be, and none of them is ejected.
-  if (quick_one_ != nullptr && quick_one_ != shunned && first->condition().lags_behind(quick_one_->condition()) &&
-      loses_draw(*first, *quick_one_, draw()))
-    first = quick_one_;
+  if (quick_one_ != nullptr && quick_one_ != second && quick_one_ != shunned &&
+      first->condition().lags_behind(quick_one_->condition()) && loses_draw(*first, *quick_one_, draw())) {
+    if (shard_channel* channel = quick_one_->choose()) return channel;
+  }
 
   if (shard_channel* channel = first->choose()) {
     const std::uint64_t usual_load = (first->in_flight() + second->in_flight()) / 2;
@@ -122,6 +122,13 @@ bool balancer::is_outlier(endpoint& judged) noexcept {
     if (judged.condition().lags_behind(other->condition())) ++faster;
   }
   return faster > 0 && 2 * faster >= others;
+}
+
+/// It would seldom win a draw, so it is given one call that will tell.
+shard_channel* balancer::put_on_trial(endpoint& judged) noexcept {
+  if (judged.condition().is_suspected()) return nullptr;
+  judged.condition().suspect(shard_.recently());
+  return judged.choose();
 }
 
 /// Those that were drawn may be gone without a word, which takes seconds to find out.

@@ -59,6 +59,7 @@ class balancer {
   [[nodiscard]] const std::vector<endpoint*>& usable() noexcept;
   [[nodiscard]] std::uint64_t draw() noexcept;
   [[nodiscard]] bool is_outlier(endpoint& judged) noexcept;
+  [[nodiscard]] shard_channel* put_on_trial(endpoint& judged) noexcept;
   void wait_for_a_connection() noexcept;
   void dial_one_more();
   void on_failing(endpoint& failing, bool surely_its_fault) noexcept;

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <atomic>
 #include <ringmux/core/time.hpp>
-#include <utility>
 
 namespace ringmux::detail {
 
@@ -33,14 +32,11 @@ class health {
     return true;
   }
 
-  /// A review has found it slow. True if it was no mere stall: an earlier review did too, and it has answered a later
-  /// call since, but none quickly.
-  [[nodiscard]] bool confirm_slowness(time_point now) noexcept {
-    if (quick_below_ > 0) return last_started_ >= suspected_at_;
-    quick_below_ = std::min(latency_, last_sample_) / 2;
-    suspected_at_ = now;
-    return false;
-  }
+  /// A stall looks like slowness, so at first it is only suspected. That ends with a quick reply, or once it has been
+  /// in normal use for a while.
+  void suspect(time_point now) noexcept { suspicion_ = {now, std::min(latency_, last_sample_) / 2}; }
+  [[nodiscard]] bool is_suspected() const noexcept { return suspicion_.since != never; }
+  [[nodiscard]] bool is_slow_again() const noexcept { return suspicion_.later_replies > 0; }
 
   /// These two are for any thread.
   [[nodiscard]] bool is_ejected() const noexcept { return probe_at() != never; }
@@ -61,7 +57,10 @@ class health {
     } else {
       latency_ += (bounded - latency_) * (1.0 / memory);
     }
-    if (sample < quick_below_) quick_below_ = 0;
+    if (started >= suspicion_.since) [[unlikely]] {
+      const bool has_lapsed = ++suspicion_.later_replies > normal_use && started - suspicion_.since > first_pause;
+      if (has_lapsed || sample < suspicion_.quick_below) suspicion_ = {};
+    }
     last_sample_ = sample;
     last_started_ = started;
     failures_in_a_row_ = 0;
@@ -73,7 +72,7 @@ class health {
   void eject(time_point now) noexcept {
     if (now - ejected_at_ > 4 * longest_pause) pause_ = first_pause;
     ejected_at_ = now;
-    quick_below_ = 0;
+    suspicion_ = {};
     probed_at_ = never;
     put_off_probe(now);
   }
@@ -84,7 +83,14 @@ class health {
   }
 
  private:
+  struct suspicion {
+    time_point since = never;
+    double quick_below = 0;
+    unsigned later_replies = 0;  // to calls that began since
+  };
+
   static constexpr unsigned memory = 8;
+  static constexpr unsigned normal_use = 64;
   static constexpr std::chrono::milliseconds first_pause{1000};
   static constexpr std::chrono::milliseconds longest_pause{8000};
   static constexpr std::chrono::milliseconds time_between_reviews{100};
@@ -96,12 +102,11 @@ class health {
 
   double latency_ = 0;
   double last_sample_ = 0;
-  double quick_below_ = 0;  // set while it is suspected of being slow
+  suspicion suspicion_;
   time_point last_started_;
   unsigned samples_ = 0;
   unsigned failures_in_a_row_ = 0;
   std::chrono::milliseconds pause_ = first_pause;
-  time_point suspected_at_;
   time_point next_review_;
   time_point ejected_at_;
   std::atomic<time_point> probe_at_ = never;

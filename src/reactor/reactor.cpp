@@ -100,8 +100,10 @@ bool reactor::is_output_spread_thin() const noexcept {
 bool reactor::take_input() noexcept {
   constexpr int most_polls = 32;
   const bool delivered = driver_->poll();
-  for (int polls = 1; polls < most_polls && is_output_spread_thin() && driver_->left_input_unread(); ++polls)
-    driver_->poll();
+  const auto should_go_on = [this] {
+    return is_output_spread_thin() && driver_->left_input_unread() && timers_.next() > driver_->now();
+  };
+  for (int polls = 1; polls < most_polls && should_go_on(); ++polls) driver_->poll();
   return delivered;
 }
 

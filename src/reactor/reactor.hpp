@@ -50,7 +50,7 @@ class alignas(cache_line) reactor final : public event_loop {
   /// that their sends would cost more than the input did.
   void send_early() noexcept;
 
-  /// Frames have been delivered, whose bytes come to `size`.
+  /// Frames have been delivered, or bytes received.
   void note_input(std::size_t frames, std::size_t size) noexcept { input_weight_ += frames + (size / 1024); }
 
   /// Comes before the core runs, on the thread that will run it.

@@ -72,6 +72,7 @@ void connection::closer::operator()(connection* closed) const noexcept {
 
 void connection::on_received(const bytes& buffer, std::string_view data) noexcept {
   ++receipts_;
+  core_.note_input(0, data.size());
   if (input_ != input_state::open) return;
   try {
     cutter_.feed(buffer, data);
@@ -113,7 +114,7 @@ void connection::deliver() noexcept {
   }
   if (owner_ == nullptr || input_ == input_state::ended) return;
   if (frames > 0) {
-    core_.note_input(frames, held);
+    core_.note_input(frames, 0);
     core_.naps().on_input(owner_->patience(), held < bytes_worth_a_send && frames <= most_frames_in_a_trickle);
   }
   if (drained && input_ == input_state::ending) {

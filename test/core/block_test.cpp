@@ -83,20 +83,21 @@ TEST_CASE("blocks never overlap, whichever thread frees them and whether or not 
   CHECK(spoilt == 0);
 }
 
-TEST_CASE("a thread can make and drop bytes after its own blocks have been given back") {
-  struct latecomer {
-    ~latecomer() {
-      const std::vector<bytes> made{std::string(300, 'a'), std::string(300, 'b'), std::string(70'000, 'c')};
-      *kept = made[0].slice(200).str() + made[1].slice(200).str();
-    }
-    bytes* kept;
+TEST_CASE("a thread can make and free blocks after its own have been given back") {
+  static constexpr auto use_some = [] {
+    const std::array made{marked_block::make(300, 'a'), marked_block::make(300, 'b'), marked_block::make(70'000, 'c')};
+    return std::ranges::count_if(made, &marked_block::free);
   };
-  bytes kept;
+  struct latecomer {
+    ~latecomer() { *intact += use_some(); }
+    std::ptrdiff_t* intact;
+  };
+  std::ptrdiff_t intact = 0;
   std::jthread([&] {
-    thread_local const latecomer destroyed_last{&kept};
-    kept = std::string(300, 'x');
+    thread_local const latecomer destroyed_last{&intact};
+    intact += use_some();
   }).join();
-  CHECK(kept == std::string(100, 'a') + std::string(100, 'b'));
+  CHECK(intact == 6);
 }
 
 TEST_CASE("a crowd of blocks that was freed in random order comes out side by side again" *

@@ -10,15 +10,15 @@ using namespace ringmux::detail::epoll;
 
 namespace {
 
-struct flooded final : watcher {
+struct fake_socket final : watcher {
   void on_events(std::uint32_t /*events*/) noexcept override {}
   bool deliver() noexcept override {
     ++turns;
-    events->enqueue(*this);
-    return true;
+    if (events != nullptr) events->enqueue(*this);
+    return events != nullptr;
   }
 
-  poller* events = nullptr;
+  poller* events = nullptr;  // if it is flooded
   int turns = 0;
 };
 
@@ -26,14 +26,23 @@ struct flooded final : watcher {
 
 TEST_CASE("one poll serves only some of many flooded sockets, and the next goes on with the others") {
   poller events;
-  std::vector<flooded> sockets(64);
-  for (flooded& each : sockets) {
+  std::vector<fake_socket> sockets(64);
+  for (fake_socket& each : sockets) {
     each.events = &events;
     events.enqueue(each);
   }
   for (int polls = 1; polls <= 4; ++polls) {
     CHECK(events.poll());
     CHECK(events.was_cut_short());
-    CHECK(std::ranges::count(sockets, 1, &flooded::turns) == 16 * polls);
+    CHECK(std::ranges::count(sockets, 1, &fake_socket::turns) == 16 * polls);
   }
+}
+
+TEST_CASE("one poll serves any number of sockets that have little") {
+  poller events;
+  std::vector<fake_socket> sockets(64);
+  for (fake_socket& each : sockets) events.enqueue(each);
+  CHECK(events.poll());
+  CHECK_FALSE(events.was_cut_short());
+  CHECK(std::ranges::count(sockets, 1, &fake_socket::turns) == 64);
 }

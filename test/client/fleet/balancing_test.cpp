@@ -19,11 +19,14 @@ struct large_fleet {
     pool.set_endpoints(addresses);
   }
 
-  task<> keep_busy(int callers, int rounds) const {
+  task<> keep_busy(int callers, int rounds, bool may_fail = false) const {
     ringmux::scope all;
     for (int i = 0; i < callers; ++i)
       all.spawn([&]() -> task<> {
-        for (int round = 0; round < rounds; ++round) (void)co_await pool.call("a", 500ms);
+        for (int round = 0; round < rounds; ++round) {
+          const result<bytes> reply = co_await pool.call("a", 500ms);
+          if (!may_fail) reply.value();
+        }
       });
     co_await all.join();
   }
@@ -101,13 +104,31 @@ TEST_CASE("an endpoint that stalls once, with many calls in flight, is not eject
   });
 }
 
+TEST_CASE("an endpoint that hangs just as it is suspected of being slow gets one call to prove itself, not many") {
+  simulate([](simulation&) -> task<> {
+    fleet three;
+    (void)co_await three.load(1s);
+    three.replicas[0].delay = 130ms;
+    std::vector<future<result<bytes>>> burst(100);
+    for (auto& call : burst) call = three.pool.call("a");
+    (void)co_await ringmux::all(burst);
+    three.replicas[0].delay = 1h;
+    const std::size_t before = three.replicas[0].requests;
+    for (int i = 0; i < 50; ++i) {
+      (void)co_await ringmux::with_deadline(200ms, three.pool.call("a"));
+      co_await ringmux::sleep(100ms);
+    }
+    CHECK(three.replicas[0].requests - before == 1);
+  });
+}
+
 TEST_CASE("a slow endpoint is ejected although most of the others have hung") {
   simulate([](simulation&) -> task<> {
     large_fleet twenty;
     for (replica& each : twenty.replicas) each.delay = each.number > 2 ? duration(1h) : duration(1ms);
-    co_await twenty.keep_busy(200, 10);
+    co_await twenty.keep_busy(200, 10, true);
     twenty.replicas[0].delay = 30ms;
-    co_await twenty.keep_busy(50, 300);
+    co_await twenty.keep_busy(50, 300, true);
     CHECK(twenty.pool.stats().endpoints.at(0).ejections > 0);
   });
 }
