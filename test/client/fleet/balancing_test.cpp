@@ -35,6 +35,12 @@ struct large_fleet {
   ringmux::pool<seq> pool{std::vector<std::string>()};
 };
 
+task<> burst_of_calls(const ringmux::pool<seq>& pool) {
+  std::vector<future<result<bytes>>> calls(100);
+  for (auto& call : calls) call = pool.call("a");
+  (void)co_await ringmux::all(calls);
+}
+
 }  // namespace
 
 TEST_CASE("equal endpoints share the calls, and a slower one gets fewer") {
@@ -94,9 +100,7 @@ TEST_CASE("an endpoint that stalls once, with many calls in flight, is not eject
     for (int stalls = 0; stalls < 3; ++stalls) {
       (void)co_await three.load(300ms);
       three.replicas[0].delay = 20ms;
-      std::vector<future<result<bytes>>> burst(100);
-      for (auto& call : burst) call = three.pool.call("a");
-      (void)co_await ringmux::all(burst);
+      co_await burst_of_calls(three.pool);
       three.replicas[0].delay = 1ms;
     }
     (void)co_await three.load(300ms);
@@ -109,9 +113,7 @@ TEST_CASE("an endpoint that hangs just as it is suspected of being slow gets one
     fleet three;
     (void)co_await three.load(1s);
     three.replicas[0].delay = 130ms;
-    std::vector<future<result<bytes>>> burst(100);
-    for (auto& call : burst) call = three.pool.call("a");
-    (void)co_await ringmux::all(burst);
+    co_await burst_of_calls(three.pool);
     three.replicas[0].delay = 1h;
     const std::size_t before = three.replicas[0].requests;
     for (int i = 0; i < 50; ++i) {
